@@ -1,0 +1,1 @@
+"""Cotenant runs batch work in the capacity that Kubernetes services leave idle."""

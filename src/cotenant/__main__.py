@@ -1,0 +1,3 @@
+from cotenant.cli import main
+
+main()

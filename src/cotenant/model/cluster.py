@@ -1,0 +1,75 @@
+"""Everything that a decision may read about a cluster, whether it came from files or from the API server."""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from cotenant.model.findings import Manifest
+from cotenant.model.node import Node
+from cotenant.model.placement import NodeTerm
+from cotenant.model.pod import Owner, Pod
+from cotenant.model.selectors import Labels, Selector
+from cotenant.model.usage import NodeReading
+
+
+class Workload(Struct, frozen=True, gc=False):
+    """A Deployment, ReplicaSet, StatefulSet, ReplicationController or Job."""
+
+    key: str  # Kind/namespace/name
+    uid: str = ""
+    replicas: int = 1  # a Job's parallelism
+    owner: Owner | None = None
+    retries_left: int | None = None  # for a Job, how many more evictions it survives; None is any number
+
+
+class Budget(Struct, frozen=True, gc=False):
+    """A PodDisruptionBudget. A selector of None covers no pod."""
+
+    key: str
+    namespace: str
+    selector: Selector | None
+    disruptions_allowed: int | None = None  # None when the status is missing or behind the spec
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+
+
+class Claim(Struct, frozen=True, gc=False):
+    key: str
+    volume: str = ""  # empty while unbound
+    storage_class: str = ""
+
+
+class Volume(Struct, frozen=True, gc=False):
+    name: str
+    labels: Labels = {}
+    node_affinity: tuple[NodeTerm, ...] | None = None
+
+
+@dataclass
+class Cluster:
+    """Namespaced objects are keyed `namespace/name`; workloads `Kind/namespace/name`; the rest by name."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+    pods: dict[str, Pod] = field(default_factory=dict)
+    readings: dict[str, NodeReading] = field(default_factory=dict)
+    workloads: dict[str, Workload] = field(default_factory=dict)
+    budgets: dict[str, Budget] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)
+    volumes: dict[str, Volume] = field(default_factory=dict)
+    namespaces: dict[str, Labels] = field(default_factory=dict)
+    priority_classes: dict[str, int] = field(default_factory=dict)
+    configs: list[Manifest] = field(default_factory=list)  # policy objects of either dialect, whole
+
+    def pods_by_node(self) -> dict[str, list[Pod]]:
+        by_node: dict[str, list[Pod]] = {}
+        for pod in self.pods.values():
+            if pod.node:
+                by_node.setdefault(pod.node, []).append(pod)
+        return by_node
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        """The pod's direct owner, if that is known."""
+        return self.workloads.get(f"{pod.owner.kind}/{pod.namespace}/{pod.owner.name}") if pod.owner else None
+
+    def newest_reading(self) -> float | None:
+        return max((reading.updated for reading in self.readings.values() if reading.updated is not None), default=None)

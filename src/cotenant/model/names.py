@@ -1,0 +1,34 @@
+"""Names on the wire that more than one package needs."""
+
+BATCH_CPU = "kubernetes.io/batch-cpu"
+BATCH_MEMORY = "kubernetes.io/batch-memory"
+MID_CPU = "kubernetes.io/mid-cpu"
+MID_MEMORY = "kubernetes.io/mid-memory"
+RECLAIMED_CPU = "resource.katalyst.kubewharf.io/reclaimed_millicpu"
+RECLAIMED_MEMORY = "resource.katalyst.kubewharf.io/reclaimed_memory"
+LENT_CPU = (BATCH_CPU, MID_CPU, RECLAIMED_CPU)
+LENT_MEMORY = (BATCH_MEMORY, MID_MEMORY, RECLAIMED_MEMORY)
+LENT_RESOURCES = (BATCH_CPU, BATCH_MEMORY, MID_CPU, MID_MEMORY, RECLAIMED_CPU, RECLAIMED_MEMORY)
+
+QOS_CLASS_LABEL = "koordinator.sh/qosClass"
+PRIORITY_CLASS_LABEL = "koordinator.sh/priority-class"
+SUB_PRIORITY_LABEL = "koordinator.sh/priority"
+QOS_LEVEL_ANNOTATION = "katalyst.kubewharf.io/qos_level"
+MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
+POD_SOURCE_ANNOTATION = "kubernetes.io/config.source"
+
+SLO_CONFIG_NAMESPACE = "koordinator-system"
+SLO_CONFIG_NAME = "slo-controller-config"
+
+# Rows keep only annotations whose key contains one of these; the rest are large and say nothing to us.
+KEPT_ANNOTATIONS = (
+    "cotenant.dev/",
+    "koordinator.sh/",
+    "katalyst.kubewharf.io/",
+    "descheduler.alpha.kubernetes.io/",
+    "controller.kubernetes.io/pod-deletion-cost",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    "karpenter.sh/do-not-",
+    MIRROR_POD_ANNOTATION,
+    POD_SOURCE_ANNOTATION,
+)

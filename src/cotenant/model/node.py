@@ -1,0 +1,24 @@
+"""A node, cut down to what decisions read."""
+
+from msgspec import Struct
+
+from cotenant.model.quantity import Resources
+from cotenant.model.selectors import Labels
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    effect: str = ""
+    value: str = ""
+
+
+class Node(Struct, frozen=True, gc=False):
+    name: str
+    uid: str = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+    capacity: Resources = {}
+    allocatable: Resources = {}
+    taints: tuple[Taint, ...] = ()
+    ready: bool = True
+    cordoned: bool = False

@@ -1,0 +1,73 @@
+"""A pod, cut down to what decisions read. Replicas share their labels, owner and spec, so never change one in place."""
+
+from msgspec import Struct
+
+from cotenant.model import names
+from cotenant.model.classes import SYSTEM_CRITICAL_PRIORITY, Band, KubeQoS, QoS
+from cotenant.model.placement import Placement
+from cotenant.model.quantity import Resources
+from cotenant.model.selectors import Labels
+
+
+class Owner(Struct, frozen=True, rename="camel"):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    api_version: str = ""
+    controller: bool | None = None
+
+
+class Container(Struct, frozen=True):
+    name: str
+    requests: Resources = {}
+    limits: Resources = {}
+    is_init: bool = False
+    is_sidecar: bool = False  # an init container that keeps running
+
+
+class PodSpec(Struct, frozen=True):
+    requests: Resources = {}  # by the scheduler's rule: init containers, sidecars, pod-level resources and overhead
+    containers: tuple[Container, ...] = ()
+    kube_qos: KubeQoS = KubeQoS.BEST_EFFORT
+    priority: int = 0
+    scheduler_name: str = "default-scheduler"
+    host_network: bool = False
+    has_local_storage: bool = False
+    has_resource_claims: bool = False
+    placement: Placement = Placement()
+
+
+class Pod(Struct, frozen=True, gc=False):
+    key: str  # namespace/name
+    namespace: str
+    spec: PodSpec
+    qos: QoS
+    band: Band
+    uid: str = ""
+    node: str = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+    owner: Owner | None = None  # the controller, else the first owner
+    claims: tuple[str, ...] = ()  # names of its PersistentVolumeClaims
+    phase: str = "Running"
+    ready: bool = True
+    terminating: bool = False
+    created: float = 0.0
+    started: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_static(self) -> bool:
+        source = self.annotations.get(names.POD_SOURCE_ANNOTATION, "api")
+        return source != "api" or names.MIRROR_POD_ANNOTATION in self.annotations
+
+    @property
+    def is_critical(self) -> bool:
+        return self.is_static or self.spec.priority >= SYSTEM_CRITICAL_PRIORITY

@@ -1,0 +1,87 @@
+"""Kubernetes quantities, exactly. CPU is counted in millicores and everything else in whole units."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+from cotenant.model.errors import BadValueError, quoted
+
+Resources = Mapping[str, int]
+Written = str | int | float
+
+CPU = "cpu"
+MEMORY = "memory"
+PODS = "pods"
+
+MAX_LENGTH = 128
+MAX_EXPONENT = 100
+MAX_AMOUNT = 2**63 - 1
+
+_PATTERN = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE])?)")
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_DECIMAL = {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
+_FRACTIONAL = {letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", 1)}
+_SCALES: Mapping[str | None, int | Fraction] = {None: 1} | _BINARY | _DECIMAL | _FRACTIONAL
+
+
+def parse_quantity(written: Written) -> Fraction:
+    text = str(written)
+    match = _PATTERN.fullmatch(text) if len(text) <= MAX_LENGTH else None
+    if match is None:
+        raise BadValueError(f"{quoted(written)} is not a quantity; write one like 500m, 800k, 1.5G or 2Gi")
+    number, exponent, suffix = match.groups()
+    if exponent is None:
+        return Fraction(number) * _SCALES[suffix]
+    if abs(int(exponent)) > MAX_EXPONENT:
+        raise BadValueError(f"the exponent of {quoted(written)} is past the limit of {MAX_EXPONENT}")
+    return Fraction(number) * Fraction(10) ** int(exponent)
+
+
+@lru_cache(maxsize=32768)
+def amount(resource: str, written: Written) -> int:
+    """The integer that the scheduler counts: rounded up, and capped at 64 bits."""
+    value = parse_quantity(written)
+    return max(-MAX_AMOUNT, min(math.ceil(value * 1000 if resource == CPU else value), MAX_AMOUNT))
+
+
+def parse_resources(written: Mapping[str, Written] | None) -> dict[str, int]:
+    return {resource: amount(resource, value) for resource, value in (written or {}).items()}
+
+
+def to_quantity(resource: str, value: int) -> str:
+    """The exact inverse of `amount`, for writing to the API."""
+    return f"{value}m" if resource == CPU else str(value)
+
+
+def format_cores(millicores: float) -> str:
+    return f"{_trimmed(millicores / 1000, 3)} {'core' if millicores == 1000 else 'cores'}"
+
+
+def format_bytes(count: float) -> str:
+    for suffix, scale in reversed(_BINARY.items()):
+        if abs(count) >= scale:
+            return f"{_trimmed(count / scale, 2)} {suffix}B"
+    return f"{_trimmed(count, 0)} B"
+
+
+def format_rate(bits_per_second: float) -> str:
+    for suffix, scale in reversed(_DECIMAL.items()):
+        if abs(bits_per_second) >= scale:
+            return f"{_trimmed(bits_per_second / scale, 3)} {suffix}bit/s"
+    return f"{_trimmed(bits_per_second, 3)} bit/s"
+
+
+def format_amount(resource: str, value: float) -> str:
+    """An amount for people. Every lent CPU resource counts millicores, as `cpu` does here."""
+    if resource.endswith(CPU):
+        return format_cores(value)
+    if resource.endswith((MEMORY, "storage")):
+        return format_bytes(value)
+    return _trimmed(value, 2)
+
+
+def _trimmed(value: float, places: int) -> str:
+    text = f"{value:.{places}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text

@@ -1,0 +1,90 @@
+"""Shapes that several kinds share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from cotenant.model import names
+from cotenant.model.placement import NodeTerm
+from cotenant.model.pod import Owner
+from cotenant.model.quantity import Written
+from cotenant.model.selectors import Labels, Requirement, Selector, equalities
+
+Json = bytes | Raw
+WrittenResources = dict[str, Written] | None
+
+
+class Wire(Struct, rename="camel", gc=False):
+    """Base of all wire shapes: camelCase keys, unknown fields skipped."""
+
+
+class Meta(Wire):
+    name: str
+    namespace: str | None = None
+    uid: str = ""
+    generation: int = 0
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: list[Owner] | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace or 'default'}/{self.name}"
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+
+
+class Expression(Wire):
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[Expression] | None = None
+
+
+class _NodeSelectorTerm(Wire):
+    match_expressions: list[Expression] | None = None
+    match_fields: list[Expression] | None = None
+
+
+class NodeSelector(Wire):
+    node_selector_terms: list[_NodeSelectorTerm] | None = None
+
+
+def selector_of(written: LabelSelector | None) -> Selector | None:
+    if written is None:
+        return None
+    return Selector(equalities(written.match_labels or {}) + _requirements(written.match_expressions))
+
+
+def node_terms(written: NodeSelector | None) -> tuple[NodeTerm, ...] | None:
+    if written is None:
+        return None
+    return tuple(
+        NodeTerm(Selector(_requirements(term.match_expressions)), Selector(_requirements(term.match_fields)))
+        for term in written.node_selector_terms or ()
+    )
+
+
+def kept_annotations(annotations: dict[str, Any] | None) -> Labels:
+    items = (annotations or {}).items()
+    return {key: value for key, value in items if any(mark in key for mark in names.KEPT_ANNOTATIONS)}
+
+
+def controller_of(owners: list[Owner] | None) -> Owner | None:
+    return next((owner for owner in owners if owner.controller), owners[0]) if owners else None
+
+
+def is_ready(conditions: Iterable[Condition] | None) -> bool:
+    return Condition("Ready", "True") in (conditions or ())
+
+
+def _requirements(expressions: list[Expression] | None) -> tuple[Requirement, ...]:
+    return tuple(Requirement(term.key, term.operator, term.values or ()) for term in expressions or ())

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def upstream():
+    """The peers' own CRDs and examples. They are not ours to ship, so a plain clone has none."""
+    folder = Path(__file__).parents[2] / "shared" / "upstream"
+    if not folder.is_dir():
+        pytest.skip("the peers' files are not beside this checkout")
+    return folder
