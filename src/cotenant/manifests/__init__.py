@@ -1,0 +1,1 @@
+"""Kubernetes objects from files, read as kubectl reads them, with their line numbers."""
