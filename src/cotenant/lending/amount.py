@@ -1,0 +1,47 @@
+"""An amount that can show its arithmetic."""
+
+from msgspec import Struct
+
+
+class Term(Struct, frozen=True):
+    label: str
+    value: int  # signed, in millicores or bytes
+
+
+class Amount(Struct, frozen=True):
+    """The terms add up to the value: a floor or a cap that bites is a term too. None comes with a reason instead."""
+
+    value: int | None
+    terms: tuple[Term, ...] = ()
+    reason: str = ""
+
+
+class Tally:
+    """A running sum that remembers each step that changed it."""
+
+    def __init__(self, label: str, value: int) -> None:
+        self.value = value
+        self._terms = [Term(label, value)]
+
+    def add(self, label: str, value: int) -> None:
+        if value:
+            self.value += value
+            self._terms.append(Term(label, value))
+
+    def subtract(self, label: str, value: int) -> None:
+        self.add(label, -value)
+
+    def at_least(self, label: str, floor: int) -> None:
+        self.add(label, max(floor - self.value, 0))
+
+    def at_most(self, label: str, cap: int) -> None:
+        self.add(label, min(cap - self.value, 0))
+
+    def amount(self) -> Amount:
+        return Amount(self.value, tuple(self._terms))
+
+
+def percent_of(value: int, percent: int) -> int:
+    """Cut toward zero, also when negative."""
+    product = value * percent
+    return product // 100 if product >= 0 else -(-product // 100)
