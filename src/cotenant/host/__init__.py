@@ -1,0 +1,1 @@
+"""The node itself: cgroups, /proc, tc and nft."""

@@ -1,0 +1,37 @@
+"""A node's own view of its pods and of what they use right now."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from cotenant.model.classes import QoS
+from cotenant.model.pod import Pod
+from cotenant.model.usage import Usage
+
+
+class LocalPod(Struct, frozen=True, gc=False):
+    """An unfinished pod on this node. Cgroups are paths below the hierarchy's mount point."""
+
+    pod: Pod
+    ips: tuple[str, ...] = ()
+    cgroup: str | None = None  # None until the kubelet has made it
+    containers: Mapping[str, str] = {}  # cgroups of the running containers, by name
+
+    @property
+    def is_batch(self) -> bool:
+        """Whether it gives way to services. A critical pod never does, even if it requests nothing."""
+        return self.pod.qos is QoS.BE and not self.pod.is_critical
+
+
+class Snapshot(Struct, frozen=True, gc=False):
+    """One sample of the node. CPU is the mean since the sample before; memory leaves out the page cache."""
+
+    taken: float  # on the monotonic clock
+    seconds: float  # since the sample before
+    capacity: Usage
+    node: Usage
+    free_memory: int = 0  # not even holding page cache
+    watermark: int = 0  # the kernel reclaims when less is free
+    pods: Mapping[str, Usage] = {}  # by uid; a pod that is not measured yet is absent
+    host_applications: Mapping[str, Usage] = {}
+    page_cache: Mapping[str, int] = {}  # by uid, or by host application

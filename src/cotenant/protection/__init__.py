@@ -1,0 +1,1 @@
+"""What a node must throttle, shape or evict. Pure decisions, from readings and policy."""
