@@ -1,0 +1,1 @@
+"""The configuration formats of Koordinator and Katalyst, read into the model."""

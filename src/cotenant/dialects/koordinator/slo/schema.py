@@ -1,0 +1,221 @@
+"""The fields of one strategy in each section, apart from resource-qos-config."""
+
+from cotenant.model.node_policy.eviction import EvictionPolicy
+from cotenant.model.node_policy.resources import PressureGuide
+from cotenant.model.settings import (
+    Boolean,
+    Duration,
+    FreeForm,
+    Group,
+    Integer,
+    ListOf,
+    MapOf,
+    Number,
+    Quantity,
+    Text,
+    percent,
+)
+
+VENDOR_KERNEL = "it needs an Anolis or Alibaba kernel"
+_SYSCTL = "Cotenant changes no sysctl; set it in the node's image"
+
+COLOCATION = Group(
+    "How much idle capacity a node lends as batch and mid resources, and how it reports usage.",
+    {
+        "enable": Boolean("Lend idle capacity. Must be true at the cluster level; a node can opt out.", default=False),
+        "metricAggregateDurationSeconds": Integer("Reported usage is a mean over this long.", minimum=1, default=300),
+        "metricReportIntervalSeconds": Integer("Time between two usage reports.", minimum=1, default=60),
+        "metricAggregatePolicy": Group(
+            "Usage percentiles.",
+            {"durations": ListOf("Windows to report them over.", Duration("A window."), default=["5m", "10m", "30m"])},
+        ),
+        "metricMemoryCollectPolicy": Text(
+            "Whether page cache counts as used memory.",
+            choices=("usageWithoutPageCache", "usageWithHotPageCache", "usageWithPageCache"),
+            default="usageWithoutPageCache",
+        ),
+        "cpuReclaimThresholdPercent": Integer("Share of CPU that services and batch may fill.", minimum=0, default=60),
+        "memoryReclaimThresholdPercent": Integer(
+            "Share of memory that services and batch may fill.", minimum=0, default=65
+        ),
+        "cpuCalculatePolicy": Text(
+            "What a service's CPU counts as.", choices=("usage", "maxUsageRequest"), default="usage"
+        ),
+        "memoryCalculatePolicy": Text(
+            "What a service's memory counts as.", choices=("usage", "maxUsageRequest", "request"), default="usage"
+        ),
+        "batchCPUThresholdPercent": Integer("Cap on batch CPU, as a share of capacity.", minimum=0),
+        "batchMemoryThresholdPercent": Integer("Cap on batch memory, as a share of capacity.", minimum=0),
+        "degradeTimeMinutes": Integer("Lending stops when the last reading is older.", minimum=1, default=15),
+        "updateTimeThresholdSeconds": Integer("Small changes are published after this long.", minimum=1, default=300),
+        "resourceDiffThreshold": Number(
+            "A relative change above this is published at once.",
+            minimum=0,
+            maximum=1,
+            exclusive_minimum=True,
+            default=0.1,
+        ),
+        "midReclaimMode": Text("`static` lends a fixed share as mid resources; anything else follows readings."),
+        "midCPUThresholdPercent": percent("Cap on mid CPU, as a share of capacity.", 100),
+        "midMemoryThresholdPercent": percent("Cap on mid memory, as a share of capacity.", 100),
+        "midUnallocatedPercent": percent("Share of unrequested capacity that is added to mid resources.", 0),
+        "midStaticCPUReservedPercent": percent("Mid CPU in static mode, as a share of capacity.", 0),
+        "midStaticMemoryReservedPercent": percent("Mid memory in static mode, as a share of capacity.", 0),
+        "extensions": FreeForm("Settings of third-party plugins.", not_enforced="Cotenant loads no plugins"),
+    },
+)
+
+THRESHOLDS = Group(
+    "When batch work is throttled or evicted.",
+    {
+        "enable": Boolean("Switches on CPU suppression and every eviction below.", default=False),
+        "cpuSuppressThresholdPercent": percent("Batch is throttled to keep the node's CPU under this share.", 65),
+        "cpuSuppressMinPercent": percent("Batch always keeps this share of the node's CPU."),
+        "cpuSuppressPolicy": Text("How batch is throttled.", choices=("cpuset", "cfsQuota"), default="cpuset"),
+        "memoryEvictThresholdPercent": percent("Node memory usage at which eviction starts.", 70),
+        "memoryEvictLowerPercent": percent("Memory usage to evict down to; 2 under the threshold if unset."),
+        "cpuEvictThresholdPercent": percent("Node CPU usage at which eviction starts."),
+        "cpuEvictLowerPercent": percent("CPU usage to evict down to; 2 under the threshold if unset."),
+        "cpuEvictBESatisfactionLowerPercent": percent("Evict when busy batch pods get this little of their request."),
+        "cpuEvictBESatisfactionUpperPercent": percent("Evict until the rest get this much of their request."),
+        "cpuEvictBEUsageThresholdPercent": percent("Batch is busy from this share of its limit; 90 if unset."),
+        "cpuEvictTimeWindowSeconds": Integer("CPU evictions look at the mean over this long.", minimum=1),
+        "cpuEvictPolicy": Text(
+            "What batch pods' requests are compared with.",
+            choices=("evictByRealLimit", "evictByAllocatable"),
+            default="evictByRealLimit",
+        ),
+        "memoryAllocatableEvictThresholdPercent": Integer(
+            "Evict when requests pass this share of lent memory.", minimum=0
+        ),
+        "memoryAllocatableEvictLowerPercent": Integer("Share of lent memory to evict down to.", minimum=0),
+        "cpuAllocatableEvictThresholdPercent": Integer("Evict when requests pass this share of lent CPU.", minimum=0),
+        "cpuAllocatableEvictLowerPercent": Integer("Share of lent CPU to evict down to.", minimum=0),
+        "evictEnabledPriorityThreshold": Integer(
+            "Usage evictions also take opted-in pods up to this priority.", bits=32
+        ),
+        "allocatableEvictPriorityThreshold": Integer(
+            "Allocatable evictions also take opted-in pods up to this priority.", minimum=0, maximum=7999, bits=32
+        ),
+    },
+)
+
+CPU_BURST = Group(
+    "Lets services with a CPU limit pass it briefly.",
+    {
+        "policy": Text(
+            "Which kinds of burst are on.",
+            choices=("none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto"),
+            default="none",
+        ),
+        "cpuBurstPercent": Integer("Kernel burst, as a share of the limit.", minimum=1, maximum=10000, default=1000),
+        "cfsQuotaBurstPercent": Integer(
+            "A throttled quota grows up to this share of the limit.", minimum=100, default=300
+        ),
+        "cfsQuotaBurstPeriodSeconds": Integer(
+            "How long a quota may stay raised; -1 is no limit.", minimum=-1, default=-1
+        ),
+        "sharePoolThresholdPercent": percent("Raised quotas shrink once shared CPUs are this busy.", 50),
+    },
+)
+
+SYSTEM = Group(
+    "Facts and kernel settings of the node.",
+    {
+        "totalNetworkBandwidth": Quantity(
+            "Bandwidth in bits per second; 0 leaves it to the link's speed.", default="0"
+        ),
+        "minFreeKbytesFactor": Integer("vm.min_free_kbytes, in 1/10000 of memory.", minimum=1, not_enforced=_SYSCTL),
+        "watermarkScaleFactor": Integer("vm.watermark_scale_factor.", minimum=1, maximum=400, not_enforced=_SYSCTL),
+        "memcgReapBackGround": Integer("Reap dead memory cgroups.", minimum=0, maximum=1, not_enforced=VENDOR_KERNEL),
+        "pageCacheLimitEnabled": Integer("Allow page cache limits.", minimum=0, maximum=1, not_enforced=VENDOR_KERNEL),
+        "schedGroupIdentityEnabled": Integer("Allow group identity.", not_enforced=VENDOR_KERNEL),
+        "schedIdleSaverWmark": Integer("Idle saver mark, in nanoseconds.", not_enforced=VENDOR_KERNEL),
+        "schedFeatures": MapOf("Scheduler features by name.", Boolean("On or off."), not_enforced=_SYSCTL),
+    },
+)
+
+_CGROUP_PATH = Group(
+    "Where its cgroup is.",
+    {
+        "base": Text(
+            "The cgroup that the path starts from.",
+            choices=("CgroupRoot", "Kubepods", "KubepodsBurstable", "KubepodsBesteffort"),
+        ),
+        "parentDir": Text("First part of the path."),
+        "relativePath": Text("Rest of the path."),
+    },
+)
+_HOST_APPLICATION = Group(
+    "One process group.",
+    {
+        "name": Text("Its name in usage reports."),
+        "priority": Text("Its band.", choices=("koord-prod", "koord-mid", "koord-batch", "koord-free")),
+        "qos": Text("Its class.", choices=("LSE", "LSR", "LS", "BE", "SYSTEM")),
+        "cgroupPath": _CGROUP_PATH,
+        "strategy": Group("Reserved; it has no fields.", {}),
+    },
+)
+HOST_APPLICATIONS = Group(
+    "Work that runs outside Kubernetes.",
+    {"applications": ListOf("Process groups whose usage is reported on their own.", _HOST_APPLICATION)},
+)
+
+
+def _ratio(doc: str) -> Number:
+    return Number(doc, minimum=1, maximum=5)
+
+
+_MODEL_RATIOS = {
+    "baseRatio": _ratio("With neither hyper-threading nor turbo."),
+    "hyperThreadEnabledRatio": _ratio("With hyper-threading."),
+    "turboEnabledRatio": _ratio("With turbo."),
+    "hyperThreadTurboEnabledRatio": _ratio("With both."),
+}
+CPU_NORMALIZATION = Group(
+    "Counts a fast CPU as more than one.",
+    {
+        "enable": Boolean("Apply the ratios."),
+        "defaultRatio": _ratio("For models that are not listed."),
+        "ratioModel": MapOf("Ratios by CPU model.", Group("Ratios of one model.", _MODEL_RATIOS)),
+    },
+    not_enforced="it needs Koordinator's scheduler; every core counts as one",
+)
+
+AMPLIFICATION = Group(
+    "Makes a node look larger than it is.",
+    {
+        "enable": Boolean("Apply the ratios."),
+        "resourceAmplificationRatio": MapOf("Ratios by resource.", Number("A ratio.", minimum=1)),
+    },
+    not_enforced="Cotenant never changes a node's own CPU and memory figures",
+)
+
+COTENANT = Group(
+    "Cotenant's own node settings.",
+    {
+        "mode": Text("Overrides the daemons' --mode for the node.", choices=("observe", "enforce")),
+        "cpuMode": Text(
+            "`threshold` caps batch CPU at a fixed mark; `pressure` gives it all idle CPU until services wait.",
+            choices=("threshold", "pressure"),
+            default="threshold",
+        ),
+        "cpuMaxWaitPercent": Number(
+            "In pressure mode, batch is cut back when services wait for CPU more than this share of the time.",
+            minimum=0,
+            maximum=100,
+            exclusive_minimum=True,
+            default=PressureGuide().max_wait_percent,
+        ),
+        "memoryGuard": Boolean(
+            "Keep batch memory under what services leave free. If unset, on where the node lends or evicts for memory."
+        ),
+        "evictionMaxPerRound": Integer(
+            "Most pods that a node evicts at once.", minimum=1, maximum=100, default=EvictionPolicy().max_per_round
+        ),
+        "evictionCoolDownSeconds": Integer(
+            "Rest after a round that evicted.", minimum=0, maximum=3600, default=EvictionPolicy().cool_down_seconds
+        ),
+        "networkInterface": Text("The interface to shape; that of the default route if unset."),
+    },
+)

@@ -1,0 +1,1 @@
+"""Checks a cluster's policy and resolves each node's, across both dialects."""
