@@ -1,0 +1,126 @@
+"""The options that every daemon takes, and the way from them to a running one."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from cotenant.model.errors import BadValueError
+from cotenant.runtime.address import Address, parse_address
+
+if TYPE_CHECKING:
+    from cotenant.kube.client import Client
+    from cotenant.runtime.daemon import Daemon
+
+DEFAULT_NAMESPACE = "cotenant-system"
+PROBE_PORTS = {"manager": 9810, "agent": 9811, "descheduler": 9812}
+
+Command = Callable[..., Any]
+
+
+class AddressType(click.ParamType):  # type: ignore[type-arg]
+    name = "host:port"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Address:
+        try:
+            return value if isinstance(value, Address) else parse_address(value)
+        except BadValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+@dataclass(frozen=True)
+class DaemonOptions:
+    name: str
+    kubeconfig: str | None
+    context: str | None
+    mode: Literal["observe", "enforce"]
+    listen: Address
+    namespace: str
+    log_level: str
+    log_format: str
+
+    def run(self, start: Callable[["Daemon", "Client"], Awaitable[None]], *, use_uvloop: bool = False) -> None:
+        """Run the daemon until it is told to stop. `start` builds its parts and spawns their tasks."""
+        import asyncio
+
+        from cotenant.kube.client import connect
+        from cotenant.runtime.daemon import Daemon
+        from cotenant.runtime.logs import configure_logging
+
+        async def main() -> None:
+            daemon = Daemon(self.name, self.listen)
+            async with connect(self.kubeconfig, self.context, f"cotenant-{self.name}") as client:
+                await daemon.run(lambda: start(daemon, client))
+
+        configure_logging(self.log_level, self.log_format)
+        if use_uvloop:
+            import uvloop
+
+            uvloop.run(main())
+        else:
+            asyncio.run(main())
+
+
+def grouped_options(argument: str, group: Any, options: list[Callable[[Command], Command]], **fixed: Any) -> Command:
+    """A decorator that adds `options` and hands their values over as one dataclass, `group`, named `argument`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gather(*args: Any, **values: Any) -> Any:
+            ours = {field.name: values.pop(field.name) for field in fields(group) if field.name in values}
+            return command(*args, **values, **{argument: group(**fixed, **ours)})
+
+        return functools.reduce(lambda decorated, option: option(decorated), reversed(options), gather)
+
+    return decorate
+
+
+def daemon_options(name: str) -> Callable[[Command], Command]:
+    """Adds the shared options and passes them as `options: DaemonOptions`."""
+    options = [
+        click.option("--kubeconfig", metavar="FILE", help="Cluster to use. Default: KUBECONFIG, else the pod's own."),
+        click.option("--context", metavar="NAME", help="Context of the kubeconfig to use."),
+        click.option(
+            "--mode",
+            type=click.Choice(["observe", "enforce"]),
+            default="observe",
+            show_default=True,
+            help="Observing decides and reports, but changes no workload and no node.",
+        ),
+        click.option(
+            "--listen",
+            type=AddressType(),
+            default=f"127.0.0.1:{PROBE_PORTS[name]}",
+            show_default=True,
+            help="Where to serve /healthz, /readyz and /metrics. :PORT is every interface.",
+        ),
+        click.option(
+            "--namespace",
+            metavar="NAME",
+            default=_default_namespace,
+            help=f"Namespace that Cotenant is installed in. Default: the pod's own, else {DEFAULT_NAMESPACE}.",
+        ),
+        click.option(
+            "--log-level",
+            type=click.Choice(["debug", "info", "warning", "error"]),
+            default="info",
+            show_default=True,
+            help="Least severe records to log.",
+        ),
+        click.option(
+            "--log-format",
+            type=click.Choice(["json", "text"]),
+            default="json",
+            show_default=True,
+            help="Form of the log on stderr.",
+        ),
+    ]
+    return grouped_options("options", DaemonOptions, options, name=name)
+
+
+def _default_namespace() -> str:
+    from cotenant.kube.credentials import own_namespace
+
+    return own_namespace() or DEFAULT_NAMESPACE

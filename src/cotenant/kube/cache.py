@@ -1,0 +1,254 @@
+"""A local copy of one kind, kept current by list and watch, holding only the rows that a decoder makes.
+
+Rows change only between awaits, so code that does not await sees one state of each cache.
+"""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Generic, TypeVar
+
+import aiohttp
+import msgspec
+from msgspec import Raw, Struct
+
+from cotenant.kube import metrics
+from cotenant.kube.backoff import backoff
+from cotenant.kube.client import EVERYTHING, Client, Object, Scope
+from cotenant.kube.errors import ApiError, GoneError, NotFoundError, UnreachableError, error_from
+from cotenant.model.errors import CotenantError
+from cotenant.model.findings import Manifest
+from cotenant.model.kinds import Kind
+
+Row = TypeVar("Row")
+log = logging.getLogger(__name__)
+
+_TURN_SECONDS = 0.003  # how long decoding may keep admission and Lease renewal waiting
+_MAX_BACKOFF_SECONDS = 10.0
+_MAX_EVENT_BYTES = 32 << 20  # etcd stores no object over 1.5 MiB by default
+_SHORT_WATCH_SECONDS = 1.0
+
+
+class _Meta(Struct, rename="camel", gc=False):
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class _Identified(Struct, gc=False):
+    metadata: _Meta
+
+
+class _Event(Struct, gc=False):
+    type: str
+    object: Raw
+
+
+_IDENTITY = msgspec.json.Decoder(_Identified)
+_EVENT = msgspec.json.Decoder(_Event)
+
+
+class WatchCache(Generic[Row]):
+    """`rows` is keyed `namespace/name`, or by name. An object for which the decoder returns None has no row."""
+
+    def __init__(
+        self,
+        client: Client,
+        kind: Kind,
+        decode: Callable[[Raw], Row | None],
+        scope: Scope = EVERYTHING,
+        *,
+        watch_seconds: int = 60,
+        absent_retry_seconds: float = 5.0,
+    ) -> None:
+        self.kind = kind
+        self.rows: dict[str, Row] = {}
+        self.malformed: dict[str, str] = {}  # why each unreadable object is; it keeps its last good row, if any
+        self.absent = False  # the server does not serve the kind, which counts as empty
+        self.error = ""  # why the cache is not following the server now
+        self._client = client
+        self._decode = decode
+        self._scope = scope
+        self._watch_seconds = watch_seconds
+        self._absent_retry_seconds = absent_retry_seconds
+        self._listeners: list[Callable[[str, Row | None, Row | None], None]] = []
+        self._synced = asyncio.Event()
+        self._version = ""  # empty when a list is needed
+        self._heard_at = -math.inf
+        self._turn_ends = 0.0
+        metrics.CACHE_AGE.labels(kind.qualified).set_function(self.age)
+
+    def subscribe(self, listener: Callable[[str, Row | None, Row | None], None]) -> Callable[[], None]:
+        """Call `listener(key, old, new)` after each later change of a row. Returns the way to unsubscribe."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    @property
+    def synced(self) -> bool:
+        """Whether a whole list has ever been read."""
+        return self._synced.is_set()
+
+    async def wait_synced(self) -> None:
+        await self._synced.wait()
+
+    def age(self) -> float:
+        """Seconds since the server last confirmed the rows. A quiet kind is confirmed every `watch_seconds`."""
+        return time.monotonic() - self._heard_at
+
+    def is_fresh(self) -> bool:
+        """Whether the rows follow the server now: false while it is away, during a relist and after a long pause."""
+        return not self.error and self.age() <= self._watch_seconds * 1.25
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            started, retry_after = time.monotonic(), None
+            try:
+                await (self._watch() if self._version else self._list())
+            except CotenantError as error:
+                self._failed(error)
+                retry_after = error.retry_after if isinstance(error, ApiError) else None
+            else:
+                if self.absent:
+                    await asyncio.sleep(self._absent_retry_seconds * random.uniform(0.5, 1))
+                    continue
+            lasted = time.monotonic() - started >= _SHORT_WATCH_SECONDS
+            failures = 0 if lasted and self._heard_at >= started else failures + 1
+            if failures > 1 or retry_after:  # also paces a server that ends every watch at once
+                await asyncio.sleep(backoff(failures, 0.05, _MAX_BACKOFF_SECONDS, retry_after))
+
+    def _failed(self, error: CotenantError) -> None:
+        resumable = isinstance(error, UnreachableError) or (isinstance(error, ApiError) and error.status == 429)
+        if not resumable:
+            self._version = ""
+        if str(error) != self.error:
+            level = logging.INFO if isinstance(error, GoneError) else logging.WARNING
+            log.log(level, "watch interrupted", extra={"kind": self.kind.qualified, "error": str(error)})
+        self.error = str(error)
+
+    def _confirmed(self) -> None:
+        if self.error:
+            log.info("watch resumed", extra={"kind": self.kind.qualified})
+        self.error = ""
+        self._heard_at = time.monotonic()
+
+    async def _list(self) -> None:
+        """Rows are replaced one by one, so that a relist does not hold the cluster in memory twice."""
+        unseen = self.rows.keys() | self.malformed.keys()
+        version, absent = "", False
+        try:
+            async for page in self._client.pages(self.kind, self._scope):
+                version = page.metadata.version
+                for item in page.items or ():
+                    if meta := self._identify(item):
+                        unseen.discard(meta.key)
+                        self._store(meta.key, item)
+                    await self._share_the_loop()
+            metrics.LISTS.labels(self.kind.qualified).inc()
+        except NotFoundError:
+            version, absent = "", True
+            if not self.absent:
+                log.info("kind is not installed; treating it as empty", extra={"kind": self.kind.qualified})
+        for key in unseen:
+            self._remove(key)
+            await self._share_the_loop()
+        self._version, self.absent = version, absent
+        self._confirmed()
+        self._synced.set()
+
+    async def _watch(self) -> None:
+        seconds = max(1, round(self._watch_seconds * random.uniform(0.7, 1)))
+        async with self._client.watch(self.kind, self._scope, self._version, seconds) as response:
+            self._confirmed()
+            async for line in self._lines(response):
+                self._handle(line)
+                await self._share_the_loop()
+
+    async def _lines(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        """Split on the newline byte alone: text splitters also break at U+0085, and aiohttp's limits a line's size."""
+        rest = b""
+        async for chunk in response.content.iter_any():
+            *lines, rest = (rest + chunk).split(b"\n")
+            if len(rest) > _MAX_EVENT_BYTES:
+                raise ApiError(f"watch {self.kind.qualified}", f"an event is over {_MAX_EVENT_BYTES >> 20} MiB")
+            for line in filter(None, lines):
+                yield line
+
+    def _handle(self, line: bytes) -> None:
+        doing = f"watch {self.kind.qualified}"
+        try:
+            event = _EVENT.decode(line)
+            if event.type == "ERROR":
+                raise error_from(doing, bytes(event.object))
+            meta = _IDENTITY.decode(event.object).metadata
+        except (ValueError, RecursionError) as error:  # it may have been a deletion, which only a list can show
+            raise ApiError(doing, f"an event cannot be read: {error}") from error
+        if event.type == "DELETED":
+            self._remove(meta.key)
+        elif event.type in ("ADDED", "MODIFIED"):
+            self._store(meta.key, event.object)
+        self._version = meta.resource_version or self._version
+        self._confirmed()
+
+    def _identify(self, raw: Raw) -> _Meta | None:
+        try:
+            return _IDENTITY.decode(raw).metadata
+        except (ValueError, RecursionError) as error:
+            self._report_malformed("", str(error))
+            return None
+
+    def _store(self, key: str, raw: Raw) -> None:
+        try:
+            row = self._decode(raw)
+        except Exception as error:  # whatever one object does to a decoder, the others must still be followed
+            if self.malformed.get(key) != str(error):
+                self._report_malformed(key, str(error))
+            self.malformed[key] = str(error)
+            return
+        self.malformed.pop(key, None)
+        self._set(key, row)
+
+    def _report_malformed(self, key: str, why: str) -> None:
+        metrics.MALFORMED.labels(self.kind.qualified).inc()
+        log.warning("skipping a malformed object", extra={"kind": self.kind.qualified, "object": key, "error": why})
+
+    def _remove(self, key: str) -> None:
+        self.malformed.pop(key, None)
+        self._set(key, None)
+
+    def _set(self, key: str, new: Row | None) -> None:
+        old = self.rows.get(key)
+        if new == old:
+            return
+        if new is None:
+            del self.rows[key]
+        else:
+            self.rows[key] = new
+        for listener in tuple(self._listeners):
+            try:
+                listener(key, old, new)
+            except Exception:
+                log.exception("a change listener failed", extra={"kind": self.kind.qualified, "object": key})
+
+    async def _share_the_loop(self) -> None:
+        if time.monotonic() >= self._turn_ends:
+            await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + _TURN_SECONDS
+
+
+def whole(kind: Kind) -> Callable[[Raw | bytes], Manifest]:
+    """A decoder that keeps all of an object but its managed fields, for policy objects."""
+
+    def decode(raw: Raw | bytes) -> Manifest:
+        body = msgspec.json.decode(raw, type=Object)
+        body.get("metadata", {}).pop("managedFields", None)
+        return Manifest({"apiVersion": kind.api_version, "kind": kind.name} | body)
+
+    return decode

@@ -1,0 +1,90 @@
+"""Where the API server is, and how to prove who we are. Both are read again as they age or are refused."""
+
+import asyncio
+import os
+import ssl
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
+
+from cotenant.model.errors import CotenantError
+
+SERVICE_ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
+TOKEN_FILE_SECONDS = 60.0
+
+
+class CredentialsError(CotenantError):
+    """There is no usable kubeconfig or service account."""
+
+
+@dataclass(frozen=True)
+class Access:
+    server: str
+    tls: ssl.SSLContext | None = None
+    authorization: str = field(default="", repr=False)
+    good_for_seconds: float = float("inf")
+    server_name: str | None = None
+    proxy: str | None = None
+
+
+class Credentials:
+    def __init__(self, load: Callable[[], Access]) -> None:
+        self._load = load
+        self._access: Access | None = None
+        self._expires_at = 0.0
+        self._loading = asyncio.Lock()
+
+    async def current(self) -> Access:
+        async with self._loading:
+            if self._access is None or time.monotonic() >= self._expires_at:
+                self._access = await asyncio.to_thread(self._load)  # an exec plugin may take seconds
+                self._expires_at = time.monotonic() + self._access.good_for_seconds
+            return self._access
+
+    def refused(self, access: Access) -> None:
+        """Load afresh on the next request. Many requests refused at once cause one load."""
+        if access is self._access:
+            self._expires_at = 0.0
+
+
+def find_credentials(kubeconfig: str | Path | None = None, context: str | None = None) -> Credentials:
+    """In order: the given file, `KUBECONFIG`, the pod's service account, `~/.kube/config`."""
+    paths = str(kubeconfig or os.environ.get("KUBECONFIG") or "")
+    if not paths and not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
+        return Credentials(_in_cluster)
+    from cotenant.kube.kubeconfig import load_kubeconfig  # the official loader costs 20 MiB, which pods need not pay
+
+    return Credentials(partial(load_kubeconfig, paths or "~/.kube/config", context))
+
+
+def own_namespace() -> str | None:
+    """The namespace of the pod that this process runs in."""
+    try:
+        return (_service_account_dir() / "namespace").read_text().strip() or None
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=2)  # connections are pooled by context, so an unchanged one must stay the same object
+def _trusting(authorities: str) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cadata=authorities)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse cluster CAs that kubectl accepts
+    return tls
+
+
+def _service_account_dir() -> Path:
+    return Path(os.environ.get("COTENANT_SERVICE_ACCOUNT_DIR") or SERVICE_ACCOUNT_DIR)
+
+
+def _in_cluster() -> Access:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    folder = _service_account_dir()
+    try:
+        token = (folder / "token").read_text().strip()
+        tls = _trusting((folder / "ca.crt").read_text())
+    except (OSError, ValueError) as error:
+        raise CredentialsError(f"cannot read the service account in {folder}: {error}") from error
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return Access(server, tls, f"Bearer {token}", TOKEN_FILE_SECONDS)

@@ -1,0 +1,156 @@
+"""Leader election on a Lease, compatible with client-go's.
+
+No clocks are compared across machines. A follower takes over once the record has stood still for the lease's
+duration on its own clock. The leader stops trusting itself well before that, counted from when it *sent* its last
+renewal, so a slow answer or a paused process cannot make two leaders.
+"""
+
+import asyncio
+import logging
+import math
+import random
+import secrets
+import socket
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from cotenant.kube import metrics
+from cotenant.kube.client import Client, Object
+from cotenant.kube.errors import ConflictError
+from cotenant.model import kinds
+from cotenant.model.errors import CotenantError
+
+log = logging.getLogger(__name__)
+
+_RELEASE_SECONDS = 2.0
+
+
+def _elapsed() -> float:
+    """Unlike `time.monotonic`, the boot clock goes on while the machine is suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()
+
+
+class Election:
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        name: str,
+        *,
+        lease_seconds: int = 15,
+        clock: Callable[[], float] = _elapsed,
+    ) -> None:
+        self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        self._client = client
+        self._namespace = namespace
+        self._name = name
+        self._lease_seconds = lease_seconds
+        self._trust_seconds = lease_seconds * 2 / 3
+        self._retry_seconds = lease_seconds * 2 / 15
+        self._clock = clock
+        self._leads_until = -math.inf
+        self._seen: Object = {}
+        self._seen_at = -math.inf
+        self._error = ""
+        metrics.LEADER.labels(name).set_function(self.is_leader)
+
+    def is_leader(self) -> bool:
+        """Ask right before each act that only the leader may do, with no await in between."""
+        return self._clock() < self._leads_until
+
+    async def run(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run `lead` for each term won, cancelling it when the term ends. Ends when `lead` returns or raises."""
+        try:
+            while True:
+                await self._campaign()
+                log.info("became the leader", extra={"lease": self._name, "identity": self.identity})
+                if await self._serve(asyncio.create_task(lead())):
+                    return
+                log.warning("lost the lease", extra={"lease": self._name})
+        finally:
+            await self._release()
+
+    async def _campaign(self) -> None:
+        while True:
+            sent = self._clock()
+            if await self._claim(self._trust_seconds):
+                self._leads_until = sent + self._trust_seconds
+                return
+            await asyncio.sleep(self._retry_seconds * random.uniform(0.5, 1))
+
+    async def _serve(self, work: asyncio.Task[None]) -> bool:
+        """Renew until the term or the work ends, and say whether it was the work."""
+        try:
+            while self.is_leader():
+                await asyncio.wait([work], timeout=min(self._retry_seconds, self._leads_until - self._clock()))
+                if work.done():
+                    work.result()
+                    return True
+                sent = self._clock()
+                # A term that lapsed is over even if the Lease is free again: another may have led meanwhile.
+                if self.is_leader() and await self._claim(self._leads_until - sent) and self.is_leader():
+                    self._leads_until = sent + self._trust_seconds
+            return False
+        finally:
+            self._leads_until = -math.inf
+            work.cancel()
+            await asyncio.wait([work])
+
+    async def _claim(self, timeout: float) -> bool:
+        try:
+            async with asyncio.timeout(timeout):
+                claimed = await self._take_or_renew()
+        except ConflictError:
+            return False
+        except (CotenantError, TimeoutError) as error:
+            if (text := str(error) or "timed out") != self._error:
+                log.warning("cannot reach the lease", extra={"lease": self._name, "error": text})
+            self._error = text
+            return False
+        self._error = ""
+        return claimed
+
+    async def _take_or_renew(self) -> bool:
+        lease = await self._client.find(kinds.LEASE, self._name, self._namespace)
+        if lease is not None:  # the holder of a deleted Lease still trusts itself, so its record is kept
+            self._observe(lease)
+        holder = self._seen.get("holderIdentity")
+        if holder != self.identity:
+            self._leads_until = -math.inf
+            duration = self._seen.get("leaseDurationSeconds") or self._lease_seconds
+            if holder and self._clock() < self._seen_at + duration:
+                return False
+        if lease is None:
+            metadata = {"name": self._name, "namespace": self._namespace}
+            self._observe(await self._client.create(kinds.LEASE, {"metadata": metadata, "spec": self._our_record()}))
+        else:
+            self._observe(await self._client.replace(kinds.LEASE, lease | {"spec": self._our_record()}))
+        return True
+
+    def _observe(self, lease: Object) -> None:
+        record = lease.get("spec") or {}
+        if record != self._seen:
+            self._seen, self._seen_at = record, self._clock()
+
+    def _our_record(self) -> Object:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        record = self._seen | {"renewTime": now, "leaseDurationSeconds": self._lease_seconds}
+        if record.get("holderIdentity") == self.identity:
+            return record
+        transitions = self._seen.get("leaseTransitions", -1) + 1
+        return record | {"holderIdentity": self.identity, "acquireTime": now, "leaseTransitions": transitions}
+
+    async def _release(self) -> None:
+        """Let the next leader start at once. If this fails, the Lease just runs out."""
+        if self._seen.get("holderIdentity") != self.identity:
+            return
+        steps = [
+            {"op": "test", "path": "/spec/holderIdentity", "value": self.identity},
+            {"op": "replace", "path": "/spec/holderIdentity", "value": ""},
+        ]
+        with suppress(CotenantError, TimeoutError):
+            async with asyncio.timeout(_RELEASE_SECONDS):
+                self._observe(await self._client.json_patch(kinds.LEASE, self._name, steps, self._namespace))

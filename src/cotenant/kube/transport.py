@@ -1,0 +1,123 @@
+"""One HTTP exchange with the API server, and when it is safe to try it again."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import aiohttp
+from yarl import URL
+
+from cotenant.kube import metrics
+from cotenant.kube.backoff import backoff
+from cotenant.kube.credentials import Credentials
+from cotenant.kube.errors import ApiError, NotSentError, UnauthorizedError, UnreachableError, error_from
+
+_CONNECT_SECONDS = 10.0
+_CONNECTIONS = 128
+# A watch across a partition is silent, like an idle one. Keep-alive probes tell them apart within 30 s.
+_KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+
+
+@dataclass(frozen=True)
+class Request:
+    doing: str  # for errors, such as "list pods"
+    method: str
+    path: str  # already escaped
+    query: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    content_type: str = "application/json"
+    repeatable: bool = True  # whether making it twice does no more than making it once
+    retries: int | None = None
+    timeout: float | None = None
+
+
+class Transport:
+    def __init__(self, credentials: Credentials, user_agent: str, timeout: float, retries: int) -> None:
+        self.credentials = credentials
+        self._timeout = timeout
+        self._retries = retries
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=_CONNECTIONS, socket_factory=_probing_socket),
+            # Compressing a large list costs the server more time than sending it.
+            headers={"User-Agent": user_agent, "Accept": "application/json", "Accept-Encoding": "identity"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, request: Request) -> bytes:
+        retries = self._retries if request.retries is None else request.retries
+        for attempt in range(1, retries + 1):
+            try:
+                return await self._send_once(request)
+            except ApiError as error:
+                if not _worth_retrying(request, error):
+                    raise
+                await asyncio.sleep(backoff(attempt, 0.2, 5.0, error.retry_after))
+        return await self._send_once(request)
+
+    async def _send_once(self, request: Request) -> bytes:
+        try:
+            async with self.open(request) as response:
+                return await response.read()
+        except UnauthorizedError:  # the token may have been rotated; `open` has asked for it to be read again
+            async with self.open(request) as response:
+                return await response.read()
+
+    @asynccontextmanager
+    async def open(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response. Every failure, also one while its body is read, is an ApiError."""
+        access = await self.credentials.current()
+        headers = {"Authorization": access.authorization} if access.authorization else {}
+        if request.body is not None:
+            headers["Content-Type"] = request.content_type
+        timeout = request.timeout or self._timeout
+        try:
+            async with self._session.request(
+                request.method,
+                URL(access.server + request.path, encoded=True).with_query(request.query),
+                data=request.body,
+                headers=headers,
+                ssl=access.tls or True,
+                server_hostname=access.server_name,
+                proxy=access.proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS),
+            ) as response:
+                metrics.REQUESTS.labels(request.method, response.status).inc()
+                if response.status == 401:
+                    self.credentials.refused(access)
+                if response.status >= 300:
+                    retry_after = response.headers.get("Retry-After", "")
+                    raise error_from(request.doing, await response.read(), response.status, retry_after)
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            metrics.REQUESTS.labels(request.method, 0).inc()
+            raise _unreachable(request, access.server, timeout, error) from error
+
+
+def _worth_retrying(request: Request, error: ApiError) -> bool:
+    if isinstance(error, NotSentError) or error.status == 429:
+        return True
+    return request.repeatable and (isinstance(error, UnreachableError) or error.status >= 500)
+
+
+def _unreachable(request: Request, server: str, timeout: float, error: Exception) -> UnreachableError:
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return NotSentError(request.doing, f"no connection to {server}: {error.__cause__ or error}")
+    if isinstance(error, TimeoutError):
+        return UnreachableError(request.doing, f"{server} did not answer within {timeout:g} s")
+    return UnreachableError(request.doing, f"the connection to {server} broke: {error}")
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    family, kind, protocol, _, _ = address
+    connection = socket.socket(family, kind, protocol)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in _KEEPALIVE.items():
+        if hasattr(socket, option):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    return connection

@@ -1,0 +1,1 @@
+"""The shell that all daemons share: logs, probes, metrics, signals and supervised tasks."""
