@@ -41,6 +41,7 @@ class Number(Setting):
 @dataclass(frozen=True, kw_only=True)
 class Text(Setting):
     choices: tuple[str, ...] = ()
+    pattern: str = ""  # anchored, in the syntax that Python and Go share
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class FreeForm(Setting):
 @dataclass(frozen=True)
 class ListOf(Setting):
     item: Setting
+    non_empty: bool = False
 
 
 @dataclass(frozen=True)

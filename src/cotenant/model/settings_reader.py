@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -65,6 +66,8 @@ class _Reader:
                 )
             if isinstance(setting, settings.ListOf):
                 _expect(isinstance(written, list), "a list", written)
+                if setting.non_empty and not written:
+                    self.problems.append(Problem("range", path, "the list is empty; add an item or leave it out"))
                 return [self._item(item, setting.item, (*path, index)) for index, item in enumerate(written)]
             _check_scalar(written, setting)
         except BadValueError as error:
@@ -116,6 +119,8 @@ class _Reader:
         if isinstance(setting, settings.Text) and setting.choices and value not in setting.choices:
             message = f"{quoted(value)} is not one of {', '.join(setting.choices)}"
             self.problems.append(Problem("choice", path, message + did_you_mean(value, setting.choices)))
+        elif isinstance(setting, settings.Text) and setting.pattern and not re.fullmatch(setting.pattern, value):
+            self.problems.append(Problem("range", path, f"{quoted(value)} has the wrong form. {setting.doc}"))
         elif isinstance(setting, settings.Integer | settings.Number):
             low, high = setting.minimum, setting.maximum
             strict = isinstance(setting, settings.Number) and setting.exclusive_minimum
