@@ -1,7 +1,7 @@
 """The options that every daemon takes, and the way from them to a running one."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -63,7 +63,7 @@ class DaemonOptions:
             asyncio.run(main())
 
 
-def grouped_options(argument: str, group: Any, options: list[Callable[[Command], Command]], **fixed: Any) -> Command:
+def grouped_options(argument: str, group: Any, options: Sequence[Command], **fixed: Any) -> Command:
     """A decorator that adds `options` and hands their values over as one dataclass, `group`, named `argument`."""
 
     def decorate(command: Command) -> Command:
@@ -72,7 +72,10 @@ def grouped_options(argument: str, group: Any, options: list[Callable[[Command],
             ours = {field.name: values.pop(field.name) for field in fields(group) if field.name in values}
             return command(*args, **values, **{argument: group(**fixed, **ours)})
 
-        return functools.reduce(lambda decorated, option: option(decorated), reversed(options), gather)
+        decorated: Command = gather
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 
