@@ -18,7 +18,8 @@ from tests.bed.processes import Process, free_port
 from tests.bed.tools import require, tool
 from tests.bed.waiting import eventually
 
-ADDRESS_FOR_PODS = "10.210.0.1"
+SWITCH_ADDRESS = "10.210.0.1"
+SERVICE_ADDRESS = "10.96.0.1"
 _SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 _CONTROLLERS = (
     "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,disruption,garbagecollector,namespace,"
@@ -33,7 +34,7 @@ _KEPT_ON_RESET = tuple(
         "apiregistration.k8s.io/",
         "configmaps/kube-system/extension-apiserver-authentication",
         "configmaps/kube-system/kube-apiserver-",
-        "ipaddresses/10.96.0.1",
+        f"ipaddresses/{SERVICE_ADDRESS}",
         "leases/kube-system/apiserver-",
         "ranges/",
         "servicecidrs/",
@@ -80,7 +81,7 @@ class ControlPlane:
         self.port, self.token = free_port(), secrets.token_hex(16)
         self.url = f"https://127.0.0.1:{self.port}"
         self.tunnel_socket = self.folder / "tunnel.sock"
-        self.cert_file, self.key_file = credentials.write_certificate(self.folder, ("127.0.0.1", ADDRESS_FOR_PODS))
+        self.cert_file, self.key_file = credentials.write_certificate(self.folder, ("127.0.0.1", SERVICE_ADDRESS))
         self.ca_bundle = base64.b64encode(self.cert_file.read_bytes()).decode()
         self.kubeconfig = credentials.write_kubeconfig(self.folder / "kubeconfig", self.url, self.cert_file, self.token)
         self.api = Api(self.url, self.token, self.cert_file)
@@ -109,7 +110,7 @@ class ControlPlane:
         flags = [
             f"--etcd-servers={self._etcd.url}",
             "--bind-address=127.0.0.1",
-            f"--advertise-address={ADDRESS_FOR_PODS}",
+            f"--advertise-address={SWITCH_ADDRESS}",
             f"--secure-port={self.port}",
             "--endpoint-reconciler-type=none",
             f"--tls-cert-file={self.cert_file}",
@@ -235,10 +236,21 @@ class ControlPlane:
         api = Api(self.url, token, self.cert_file)
         return credentials.Account(f"system:serviceaccount:{namespace}:{name}", token, kubeconfig, api, mount)
 
-    def daemon(self, command, *arguments, account=None, wait=True, **options):
-        """Run `cotenant COMMAND` against this cluster until the next reset, as the admin unless an account is given."""
-        kubeconfig = (account or self).kubeconfig
-        daemon = self.adopt(Daemon([command, "--kubeconfig", kubeconfig, *arguments], self.new_log(command), **options))
+    def daemon(self, command, *arguments, account=None, in_cluster=False, env=None, wait=True, **options):
+        """Run `cotenant COMMAND` against this cluster until the next reset, as the admin unless an account is given.
+
+        `in_cluster` hands it the account's credentials as a pod gets them, in place of a kubeconfig.
+        """
+        if in_cluster:
+            env = {
+                "KUBECONFIG": "",
+                "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+                "KUBERNETES_SERVICE_PORT": str(self.port),
+                "COTENANT_SERVICE_ACCOUNT_DIR": str(account.mount),
+            } | (env or {})
+        else:
+            arguments = ("--kubeconfig", (account or self).kubeconfig, *arguments)
+        daemon = self.adopt(Daemon([command, *arguments], self.new_log(command), env=env, **options))
         return daemon.wait_ready() if wait else daemon
 
     def adopt(self, guest):

@@ -34,7 +34,8 @@ class Daemon(Process):
     def __init__(self, arguments, log, *, env=None, prefix=(), new_socket=socket.socket):
         self.port = free_port()
         self._new_socket = new_socket
-        super().__init__([*prefix, *COTENANT, *arguments, "--listen", f"127.0.0.1:{self.port}"], log, env=env)
+        command = [*prefix, *COTENANT, *arguments, "--listen", f"127.0.0.1:{self.port}"]
+        super().__init__(command, log, env=env, forks=bool(prefix))
 
     def get(self, path):
         """The status and text of an answer."""

@@ -1,9 +1,12 @@
 """The bed as pytest fixtures. Each worker starts one control plane, on first use, and empties it between tests."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.bed.control_plane import ControlPlane
 from tests.bed.crds import our_crds
+from tests.bed.nodes import real_nodes
 from tests.bed.simulated_kubelet import SimulatedKubelet
 
 
@@ -59,6 +62,27 @@ def kubelet(plane):
         yield simulated
 
 
+@pytest.fixture
+def start_nodes(plane):
+    """Starts real nodes, given the arguments of `real_nodes`. They last until the test ends."""
+
+    def start(count=1, **options):
+        stack = plane.adopt(ExitStack())
+        return stack.enter_context(real_nodes(plane, count, **options))
+
+    return start
+
+
+@pytest.fixture
+def node(start_nodes):
+    return start_nodes(1)[0]
+
+
+@pytest.fixture
+def nodes(start_nodes):
+    return start_nodes(2)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Show the daemons' logs beside a failure, and keep the servers'."""
@@ -72,7 +96,24 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    """Under xdist a file's tests share a worker. So do all tests on real nodes, which take longest and go first."""
+    parallel = hasattr(config, "workerinput")
     for item in items:
         if "shared_plane" in item.fixturenames:
             item.add_marker("control_plane")
+        if "start_nodes" in item.fixturenames:
+            item.add_marker("root")
+            item.add_marker("real_nodes")
+        if parallel and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group("nodes" if _on_real_nodes(item) else _short_name(item.path)))
+    if parallel:
+        items.sort(key=lambda item: (not _on_real_nodes(item), not item.get_closest_marker("control_plane")))
+
+
+def _on_real_nodes(item):
+    return item.get_closest_marker("real_nodes") is not None
+
+
+def _short_name(path):
+    return f"{path.parent.name}.{path.stem.removeprefix('test_')}"

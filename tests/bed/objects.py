@@ -24,9 +24,18 @@ def node(name, *, cpu="8", memory="32Gi", resources=None, labels=None, annotatio
     return manifest("v1", "Node", name, labels=labels, annotations=annotations, spec=spec, status=status)
 
 
-def pod_spec(*, node=None, requests=None, limits=None, script=None, image=IMAGE, container=None, **spec):
-    """`script` is run by sh; without one the container sleeps. `container` holds further container fields."""
+def pod_spec(
+    *, node=None, requests=None, limits=None, script=None, host_command=None, image=IMAGE, container=None, **spec
+):
+    """The container runs `script` in sh, or `host_command` in a read-only view of the host's files, or sleeps.
+
+    `container` holds further container fields.
+    """
     main = _present(name="main", image=image, imagePullPolicy="Never", command=script and ["sh", "-c", script])
+    if host_command:
+        main["command"] = ["chroot", "/host", *map(str, host_command)]
+        main["volumeMounts"] = [{"name": "host", "mountPath": "/host", "readOnly": True}]
+        spec["volumes"] = [{"name": "host", "hostPath": {"path": "/"}}, *spec.get("volumes", ())]
     main |= {"resources": _present(requests=requests, limits=limits)} | (container or {})
     defaults = {"containers": [main], "automountServiceAccountToken": False, "terminationGracePeriodSeconds": 1}
     return defaults | _present(nodeName=node) | spec

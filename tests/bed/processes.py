@@ -1,5 +1,6 @@
 """Background processes that write to a log file and die with the test run."""
 
+import contextlib
 import os
 import random
 import shutil
@@ -39,11 +40,15 @@ def free_port():
 
 
 class Process:
-    """Starts at once. `env` is laid over this process's environment."""
+    """Starts at once. `env` is laid over this process's environment.
 
-    def __init__(self, command, log, *, env=None, cwd=None):
+    `forks` says that the command only starts the real program and waits for it, as nsenter does.
+    """
+
+    def __init__(self, command, log, *, env=None, cwd=None, forks=False):
         self.command = [str(part) for part in command]
         self.log = Path(log)
+        self._forks = forks
         self._options = {"env": os.environ | (env or {}), "cwd": cwd, "stdin": subprocess.DEVNULL}
         self.start()
 
@@ -54,7 +59,9 @@ class Process:
 
     @property
     def pid(self):
-        return self._child.pid
+        if not self._forks:
+            return self._child.pid
+        return eventually(lambda: _child_of(self._child.pid) if self.running else self._child.pid, "a fork")
 
     @property
     def running(self):
@@ -80,7 +87,10 @@ class Process:
             raise AssertionError(f"{error}\n{self.tail()}") from None
 
     def send(self, number):
-        self._child.send_signal(number)
+        pid = self.pid
+        if self.running:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def wait(self, timeout=60):
         return self._child.wait(timeout)
@@ -94,8 +104,7 @@ class Process:
             self.kill()
 
     def kill(self):
-        if self.running:
-            os.killpg(self.pid, signal.SIGKILL)
+        self.send(signal.SIGKILL)
         self._child.wait()
 
     def __enter__(self):
@@ -103,3 +112,11 @@ class Process:
 
     def __exit__(self, *_):
         self.kill()
+
+
+def _child_of(parent):
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(file.read_bytes().rpartition(b")")[2].split()[1]) == parent:
+                return int(file.parent.name)
+    return None
