@@ -1,0 +1,1 @@
+"""Katalyst's formats: KatalystCustomConfig and AdminQoSConfiguration."""

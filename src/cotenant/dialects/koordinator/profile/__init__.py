@@ -1,0 +1,1 @@
+"""ClusterColocationProfile: turns unchanged workloads into batch work."""

@@ -1,0 +1,1 @@
+"""The CustomResourceDefinitions, generated from the declarations that the code reads."""
