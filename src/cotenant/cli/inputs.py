@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cotenant.model.errors import BadValueError, CotenantError
+from cotenant.cli.progress import Progress
+from cotenant.model.errors import BadValueError
 from cotenant.model.times import parse_time
 
 if TYPE_CHECKING:
     from cotenant.model.cluster import Cluster
     from cotenant.model.findings import Manifest
     from cotenant.model.kinds import Kind
+    from cotenant.model.wire.builder import ClusterBuilder
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Loaded:
     now: float
     stored_configs: "list[Manifest] | None" = None  # the live cluster's own policy objects; None if none was read
     unavailable: "tuple[Kind, ...]" = ()  # kinds that the cluster does not serve, or would not let us list
+    refused: "tuple[Kind, ...]" = ()  # those of them that it may hold all the same
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,43 @@ class Inputs:
     def uses_cluster(self) -> bool:
         return self.live or not self.paths
 
-    def load(self, kinds: "Iterable[Kind]") -> Loaded:
-        from cotenant.manifests.reader import read_cluster
+    def load(self, kinds: "Iterable[Kind]", builder: "ClusterBuilder | None" = None) -> Loaded:
+        """`kinds` are listed when a cluster is used. Files are always read whole."""
+        from cotenant.manifests.reader import FileReader, print_note
+        from cotenant.model.wire.builder import ClusterBuilder
 
-        if self.uses_cluster:
-            raise CotenantError("name the files to read with -f")
-        cluster = read_cluster(self.paths)
-        return Loaded(cluster, self.now or cluster.newest_reading() or time.time())
+        builder, progress, live = builder or ClusterBuilder(), Progress(), None
+
+        def notify(note: str) -> None:
+            progress.clear()
+            print_note(note)
+
+        files = FileReader(builder, notify, progress.show)
+        try:
+            if self.uses_cluster:
+                from cotenant.cli.live import LiveReader
+
+                live = LiveReader(builder, notify, progress.show)
+                live.read(self.kubeconfig, self.context, kinds)
+            elif self.kubeconfig or self.context:
+                notify("with -f alone no cluster is read; add --live to lay the files over it")
+            if self.paths:
+                files.read(self.paths)
+        finally:
+            progress.clear()
+        cluster = builder.build()
+        if live:
+            return Loaded(cluster, _first(self.now, time.time()), live.configs, tuple(live.unavailable), live.refused)
+        taken = max((head.taken for head in files.snapshots if head.taken is not None), default=None)
+        refused = {name for head in files.snapshots for name in head.refused}
+        missing = tuple(kind for kind in kinds if kind.qualified in refused)
+        if missing:
+            notify(f"the snapshot was taken without access to {', '.join(kind.qualified for kind in missing)}")
+        return Loaded(cluster, _first(self.now, taken, cluster.newest_reading(), time.time()), None, missing, missing)
+
+
+def _first(*instants: float | None) -> float:
+    return next(instant for instant in instants if instant is not None)
 
 
 def _parse_now(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:

@@ -1,33 +1,105 @@
 """Read files, folders and stdin into a Cluster."""
 
-import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-import yaml
-
+from cotenant.manifests.batches import Batch
+from cotenant.manifests.json_stream import JsonStream, NotJsonError
+from cotenant.manifests.objects import Sink, Sorter
+from cotenant.manifests.snapshot import SnapshotHead, read_snapshot_head
+from cotenant.manifests.sources import Source, find_sources
 from cotenant.model.cluster import Cluster
-from cotenant.model.errors import CotenantError
-from cotenant.model.wire.builder import cluster_from_objects
+from cotenant.model.errors import CotenantError, printable
+from cotenant.model.findings import Manifest, listed
+from cotenant.model.wire.builder import ClusterBuilder, policy_identity
+from cotenant.model.wire.common import Json
+
+
+def print_note(note: str) -> None:
+    print(f"note: {printable(note)}", file=sys.stderr)
 
 
 def read_cluster(paths: Iterable[str | Path]) -> Cluster:
-    return cluster_from_objects(body for path in paths for body in _objects(str(path)))
+    builder = ClusterBuilder()
+    FileReader(builder).read(paths)
+    return builder.build()
 
 
-def _objects(name: str) -> Iterator[dict[str, Any]]:
-    path = Path(name)
-    if path.is_dir():
-        for child in sorted(path.rglob("*")):
-            if child.suffix in (".yaml", ".yml", ".json"):
-                yield from _objects(str(child))
-        return
+class FileReader:
+    """Hands each object to a sink. `progress` hears how far each file has been read."""
+
+    def __init__(
+        self,
+        sink: Sink,
+        notify: Callable[[str], None] = print_note,
+        progress: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.snapshots: list[SnapshotHead] = []
+        self._sink, self._notify, self._progress = _RepeatWatcher(sink, notify), notify, progress
+
+    def read(self, paths: Iterable[str | Path]) -> None:
+        sources, objects = find_sources(paths), 0
+        for source in sources:
+            sorter = Sorter(source, self._sink, self._notify)
+            sorter.sort(self._batches(source))
+            objects += sorter.objects
+        if not objects:
+            raise CotenantError(f"{listed(f'{source.name}:1' for source in sources)}: no Kubernetes object to read")
+
+    def _batches(self, source: Source) -> Iterator[Batch]:
+        for batch in _parse(source, self._chunks(source)):
+            head = read_snapshot_head(source.name, batch.within) if batch.within else None
+            if head and head not in self.snapshots:
+                self.snapshots.append(head)
+            yield batch
+
+    def _chunks(self, source: Source) -> Iterator[bytes]:
+        done, size = 0, source.size()
+        for chunk in source.chunks():
+            done += len(chunk)
+            self._progress(f"Reading {source.name}: {done >> 20:,}{f' of {size >> 20:,}' * (done <= size)} MiB")
+            yield chunk
+
+
+def _parse(source: Source, chunks: Iterator[bytes]) -> Iterator[Batch]:
+    """As kubectl does, read JSON for as long as it is JSON, and the rest as YAML."""
+    stream, not_json = JsonStream(source.name, chunks), None
     try:
-        text = sys.stdin.read() if name == "-" else path.read_text()
-        documents = [json.loads(text)] if text.lstrip().startswith("{") else list(yaml.load_all(text, yaml.CSafeLoader))
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise CotenantError(f"{name}: {error}") from error
-    for document in filter(None, documents):
-        yield from document.get("items", [document])
+        yield from stream.batches()
+    except NotJsonError as error:
+        if source.path.lower().endswith(".json"):
+            raise
+        not_json = error if stream.began_as_json() else None
+    if rest := stream.rest():
+        from cotenant.manifests.yaml_stream import read_yaml  # importing yaml costs more than reading a small dump
+
+        try:
+            yield from read_yaml(source.name, *rest)
+        except CotenantError as error:
+            raise not_json or error from None
+
+
+class _RepeatWatcher:
+    """Says so when one definition of a policy object displaces a different one."""
+
+    def __init__(self, sink: Sink, notify: Callable[[str], None]) -> None:
+        self._sink, self._notify = sink, notify
+        self._seen: dict[tuple[str, str, str], Manifest] = {}
+
+    def add(self, kind: str, raw: Json) -> None:
+        self._sink.add(kind, raw)
+
+    def add_policy(self, manifest: Manifest) -> None:
+        earlier = self._seen.get(policy_identity(manifest))
+        if earlier and earlier.body != manifest.body:
+            name = f"{manifest.kind} {manifest.key}".strip()
+            self._notify(
+                f"{name} is defined twice; the one at {_place(manifest)} replaces the one at {_place(earlier)}"
+            )
+        self._seen[policy_identity(manifest)] = manifest
+        self._sink.add_policy(manifest)
+
+
+def _place(manifest: Manifest) -> str:
+    return f"{manifest.origin.file}:{manifest.origin.line_of(())}" if manifest.origin else "the cluster's"

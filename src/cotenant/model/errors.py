@@ -13,3 +13,8 @@ def quoted(value: object, limit: int = 60) -> str:
     """A user's value for a message: escaped, and cut if it is long."""
     text = repr(value)
     return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor or start a new line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

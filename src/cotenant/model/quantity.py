@@ -20,6 +20,7 @@ MAX_EXPONENT = 100
 MAX_AMOUNT = 2**63 - 1
 
 _PATTERN = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE])?)")
+_WHOLE = re.compile(r"([0-9]{1,30})([KMGTPE]i|[numkMGTPE])?")
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
 _FRACTIONAL = {letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", 1)}
@@ -41,9 +42,13 @@ def parse_quantity(written: Written) -> Fraction:
 
 @lru_cache(maxsize=32768)
 def amount(resource: str, written: Written) -> int:
-    """The integer that the scheduler counts: rounded up, and capped at 64 bits."""
-    value = parse_quantity(written)
-    return max(-MAX_AMOUNT, min(math.ceil(value * 1000 if resource == CPU else value), MAX_AMOUNT))
+    """The integer that the scheduler counts: rounded away from zero, and capped at 64 bits."""
+    units = 1000 if resource == CPU else 1
+    if whole := _WHOLE.fullmatch(str(written)):  # nearly every quantity in a dump; Fraction is ten times slower
+        scale = _SCALES[whole[2]]
+        return min(-(-int(whole[1]) * units * scale.numerator // scale.denominator), MAX_AMOUNT)
+    value = parse_quantity(written.strip() if isinstance(written, str) else written) * units
+    return min(math.ceil(abs(value)), MAX_AMOUNT) * (-1 if value < 0 else 1)
 
 
 def parse_resources(written: Mapping[str, Written] | None) -> dict[str, int]:

@@ -86,6 +86,7 @@ class _Reader:
     def _object(self, written: Any, setting: settings.Group | settings.MapOf, path: FieldPath) -> dict[str, Any]:
         fields = setting.fields if isinstance(setting, settings.Group) else {}
         document: dict[str, Any] = {}
+        earlier_problems = len(self.problems)
         for name, value in self._distinct(written, fields).items():
             child = setting.value if isinstance(setting, settings.MapOf) else fields.get(name)
             if child is None:
@@ -96,7 +97,7 @@ class _Reader:
                 self._check_overridden(earlier, child, (*path, name))
             if (result := self.read(_combined(value), child, (*path, name))) is not None:
                 document[name] = result
-        faulty = {problem.path for problem in self.problems} if any(f.required for f in fields.values()) else set()
+        faulty = {problem.path for problem in self.problems[earlier_problems:]}
         for name, child in fields.items():
             if child.required and name not in document and (*path, name) not in faulty:
                 self.problems.append(Problem("missing", (*path, name), f"{name} is required"))

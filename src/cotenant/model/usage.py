@@ -55,7 +55,7 @@ def readings_from_samples(
     """Give metrics-server's samples the shape of NodeMetric: what no pod accounts for is the system's."""
     by_node: dict[str, dict[str, Usage]] = {}
     for pod in pods:
-        if not pod.finished and (sample := pod_samples.get(pod.key)):
+        if not pod.finished and (sample := pod_samples.get(pod.key)) and sample.taken is not None:
             by_node.setdefault(pod.node, {})[pod.key] = sample.usage
     readings = {}
     for node in node_samples:

@@ -1,6 +1,6 @@
 """Shapes that several kinds share."""
 
-from collections.abc import Iterable
+import re
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -14,8 +14,10 @@ from cotenant.model.selectors import Labels, Requirement, Selector, equalities
 Json = bytes | Raw
 WrittenResources = dict[str, Written] | None
 
+_KEPT = re.compile("|".join(map(re.escape, names.KEPT_ANNOTATIONS)))
 
-class Wire(Struct, rename="camel", gc=False):
+
+class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
     """Base of all wire shapes: camelCase keys, unknown fields skipped."""
 
 
@@ -74,16 +76,11 @@ def node_terms(written: NodeSelector | None) -> tuple[NodeTerm, ...] | None:
 
 
 def kept_annotations(annotations: dict[str, Any] | None) -> Labels:
-    items = (annotations or {}).items()
-    return {key: value for key, value in items if any(mark in key for mark in names.KEPT_ANNOTATIONS)}
+    return {key: value for key, value in (annotations or {}).items() if _KEPT.search(key)}
 
 
 def controller_of(owners: list[Owner] | None) -> Owner | None:
     return next((owner for owner in owners if owner.controller), owners[0]) if owners else None
-
-
-def is_ready(conditions: Iterable[Condition] | None) -> bool:
-    return Condition("Ready", "True") in (conditions or ())
 
 
 def _requirements(expressions: list[Expression] | None) -> tuple[Requirement, ...]:

@@ -4,7 +4,7 @@ import msgspec
 
 from cotenant.model.node import Node, Taint
 from cotenant.model.quantity import parse_resources
-from cotenant.model.wire.common import Condition, Json, Meta, Wire, WrittenResources, is_ready, kept_annotations
+from cotenant.model.wire.common import Condition, Json, Meta, Wire, WrittenResources, kept_annotations
 
 
 class _Spec(Wire):
@@ -18,13 +18,13 @@ class _Status(Wire):
     conditions: list[Condition] | None = None
 
 
-class _Node(Wire):
+class NodeShape(Wire):
     metadata: Meta
     spec: _Spec | None = None
     status: _Status | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Node)
+_DECODER = msgspec.json.Decoder(NodeShape)
 
 
 def decode_node(raw: Json) -> Node:
@@ -38,6 +38,6 @@ def decode_node(raw: Json) -> Node:
         capacity=parse_resources(status.capacity or status.allocatable),
         allocatable=parse_resources(status.allocatable or status.capacity),
         taints=spec.taints or (),
-        ready=is_ready(status.conditions),
+        ready=all(condition.status == "True" for condition in status.conditions or () if condition.type == "Ready"),
         cordoned=bool(spec.unschedulable),
     )

@@ -1,10 +1,11 @@
 """The part of a pod's spec that its replicas have in common."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
-from cotenant.model.classes import KubeQoS
+from msgspec.structs import replace
+
+from cotenant.model.classes import SYSTEM_CRITICAL_PRIORITY, KubeQoS
 from cotenant.model.placement import HostPort, Placement, PodTerm, Spread, Toleration
 from cotenant.model.pod import Container, PodSpec
 from cotenant.model.quantity import CPU, MEMORY, Resources, parse_resources
@@ -12,6 +13,12 @@ from cotenant.model.selectors import Selector, equalities
 from cotenant.model.wire.common import LabelSelector, NodeSelector, Wire, WrittenResources, node_terms, selector_of
 
 T = TypeVar("T")
+
+# The API server fills in `priority`; a manifest that has not been through it names only the class.
+_BUILT_IN_PRIORITIES: dict[str | None, int] = {
+    "system-cluster-critical": SYSTEM_CRITICAL_PRIORITY,
+    "system-node-critical": SYSTEM_CRITICAL_PRIORITY + 1000,
+}
 
 
 class _Amounts(Wire):
@@ -31,6 +38,12 @@ class _Container(Wire):
     resources: _Amounts | None = None
     ports: list[_Port] | None = None
     restart_policy: str | None = None
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    resources: _Amounts | None = None
+    allocated_resources: WrittenResources = None
 
 
 class _PodTerm(Wire):
@@ -71,6 +84,7 @@ class SharedSpec(Wire):
     resources: _Amounts | None = None
     overhead: WrittenResources = None
     priority: int | None = None
+    priority_class_name: str | None = None
     scheduler_name: str | None = None
     host_network: bool | None = None
     resource_claims: list[_Named] | None = None
@@ -85,22 +99,44 @@ def build_spec(spec: SharedSpec, has_local_storage: bool) -> PodSpec:
         *(_container(written, is_init=True) for written in spec.init_containers or ()),
         *(_container(written, is_init=False) for written in spec.containers or ()),
     )
-    requests = _scheduler_requests(containers)
-    pod_level = spec.resources or _Amounts()
-    limits = parse_resources(pod_level.limits)
-    requests = limits | requests | parse_resources(pod_level.requests)
-    kube_qos = _kube_qos((Container("", requests, limits),) if limits or pod_level.requests else containers)
+    whole = _as_one(spec, containers)
+    has_pod_level = spec.resources and (spec.resources.limits or spec.resources.requests)
     return PodSpec(
-        requests=dict(Counter(requests) + Counter(parse_resources(spec.overhead))),
+        requests=_sum(whole.requests, parse_resources(spec.overhead)),
         containers=containers,
-        kube_qos=kube_qos,
-        priority=spec.priority or 0,
+        kube_qos=_kube_qos((whole,) if has_pod_level else containers),
+        priority=_BUILT_IN_PRIORITIES.get(spec.priority_class_name, 0) if spec.priority is None else spec.priority,
         scheduler_name=spec.scheduler_name or "default-scheduler",
         host_network=bool(spec.host_network),
         has_local_storage=has_local_storage,
         has_resource_claims=bool(spec.resource_claims),
         placement=_placement(spec),
     )
+
+
+def while_resizing(
+    spec: PodSpec, written: SharedSpec, statuses: Iterable[ContainerStatus], infeasible: bool
+) -> PodSpec:
+    """The scheduler books the larger of what a container has and what it asks for, unless it can never get that."""
+    held = {
+        status.name: _larger(parse_resources(status.resources.requests), parse_resources(status.allocated_resources))
+        for status in statuses
+        if status.resources
+    }
+    booked = tuple(
+        replace(each, requests=_larger(held[each.name], {} if infeasible else each.requests))
+        if each.name in held and (each.is_sidecar or not each.is_init)
+        else each
+        for each in spec.containers
+    )
+    return replace(spec, requests=_sum(_as_one(written, booked).requests, parse_resources(written.overhead)))
+
+
+def _as_one(spec: SharedSpec, containers: tuple[Container, ...]) -> Container:
+    """The pod as a whole. A pod-level request wins; a pod-level limit stands in where nothing is requested."""
+    pod_level = spec.resources or _Amounts()
+    limits = parse_resources(pod_level.limits)
+    return Container("", limits | _scheduler_requests(containers) | parse_resources(pod_level.requests), limits)
 
 
 def _container(written: _Container, *, is_init: bool) -> Container:
@@ -112,14 +148,22 @@ def _container(written: _Container, *, is_init: bool) -> Container:
 
 def _scheduler_requests(containers: tuple[Container, ...]) -> dict[str, int]:
     """What runs for good, or the start-up peak: each init container beside the sidecars before it."""
-    running: Counter[str] = Counter()
-    peak: Counter[str] = Counter()
+    running: dict[str, int] = {}
+    peak: dict[str, int] = {}
     for container in containers:
         if container.is_init and not container.is_sidecar:
-            peak |= running + Counter(container.requests)
+            peak = _larger(peak, _sum(running, container.requests))
         else:
-            running += Counter(container.requests)
-    return dict(running | peak)
+            running = _sum(running, container.requests)
+    return _larger(running, peak) if peak else running
+
+
+def _sum(first: Resources, second: Resources) -> dict[str, int]:
+    return {name: total for name in {**first, **second} if (total := first.get(name, 0) + second.get(name, 0)) > 0}
+
+
+def _larger(first: Resources, second: Resources) -> dict[str, int]:
+    return {name: max(first.get(name, 0), second.get(name, 0)) for name in {**first, **second}}
 
 
 def _kube_qos(containers: tuple[Container, ...]) -> KubeQoS:

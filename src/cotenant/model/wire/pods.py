@@ -6,26 +6,15 @@ from sys import intern
 import msgspec
 from msgspec import Raw
 
-from cotenant.model.classes import band_of, qos_of
+from cotenant.model.classes import Band, QoS, band_of, qos_of
 from cotenant.model.pod import Owner, Pod, PodSpec
 from cotenant.model.selectors import Labels
 from cotenant.model.times import parse_time
-from cotenant.model.wire.common import Condition, Json, Wire, controller_of, is_ready, kept_annotations
-from cotenant.model.wire.pod_specs import SharedSpec, build_spec
+from cotenant.model.wire.common import Json, Meta, Wire, controller_of, kept_annotations
+from cotenant.model.wire.pod_specs import ContainerStatus, SharedSpec, build_spec, while_resizing
 
 _SHARED_VALUES = 16384  # distinct values remembered for sharing; bounded, so that daemons stay flat under churn
 _NULL = Raw(b"null")
-
-
-class _Meta(Wire):
-    name: str
-    namespace: str | None = None
-    uid: str = ""
-    labels: Raw = _NULL
-    annotations: dict[str, str] | None = None
-    owner_references: Raw = _NULL
-    creation_timestamp: str | None = None
-    deletion_timestamp: str | None = None
 
 
 class _Source(Wire):
@@ -45,59 +34,140 @@ class _Spec(SharedSpec):
     volumes: list[_Volume] | None = None
 
 
-class _Status(Wire):
+class _Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str | None = None
+
+
+class _QuickStatus(Wire):
     phase: str = ""
     start_time: str | None = None
-    conditions: list[Condition] | None = None
+    conditions: list[_Condition] | None = None
 
 
-class _Pod(Wire):
+class _QuickMeta(Wire):
+    name: str
+    namespace: str | None = None
+    uid: str = ""
+    labels: Raw = _NULL
+    annotations: Raw = _NULL
+    owner_references: Raw = _NULL
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+
+class _QuickPod(Wire):
+    """A PodShape without what only a resize needs, and with what replicas share left undecoded."""
+
+    metadata: _QuickMeta
+    spec: _Spec | None = None
+    status: _QuickStatus | None = None
+
+
+class _Meta(Meta):
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+
+class _Status(_QuickStatus):
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
+
+
+class PodShape(Wire):
     metadata: _Meta
     spec: _Spec | None = None
     status: _Status | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Pod)
+_DECODER = msgspec.json.Decoder(_QuickPod)
 _ENCODER = msgspec.msgpack.Encoder()
 _SHARED_SPEC = msgspec.msgpack.Decoder(SharedSpec)
-_LABELS = msgspec.json.Decoder(dict[str, str] | None)
+_STRINGS = msgspec.json.Decoder(dict[str, str] | None)
 _OWNERS = msgspec.json.Decoder(list[Owner] | None)
+_RESIZING = ("PodResizePending", "PodResizeInProgress")
 
 
 def decode_pod(raw: Json) -> Pod:
     pod = _DECODER.decode(raw)
-    meta, written, status = pod.metadata, pod.spec or _Spec(), pod.status or _Status()
-    namespace = intern(meta.namespace or "default")
-    node, volumes = written.node_name or "", written.volumes or ()
+    meta, written, status = pod.metadata, pod.spec or _Spec(), pod.status or _QuickStatus()
+    namespace, node = intern(meta.namespace or "default"), intern(written.node_name or "")
+    claims, has_local_storage = _storage(meta.name, written.volumes)
     written.node_name = written.volumes = None
-    spec = _spec(_ENCODER.encode(written), any(volume.empty_dir or volume.host_path for volume in volumes))
-    labels = _labels(bytes(meta.labels))
-    annotations = _annotations(tuple(kept_annotations(meta.annotations).items()))
-    qos = qos_of(labels, annotations, spec.kube_qos)
+    ready = resizing = False
+    for condition in status.conditions or ():
+        if condition.type == "Ready":
+            ready = condition.status == "True"
+        elif condition.type in _RESIZING:
+            resizing = True
+    spec, labels, annotations, owner, qos, band = _shared(
+        _ENCODER.encode(written),
+        has_local_storage,
+        bytes(meta.labels),
+        _kept_annotations(bytes(meta.annotations)),
+        bytes(meta.owner_references),
+    )
+    created = parse_time(meta.creation_timestamp) if meta.creation_timestamp else 0.0
     return Pod(
         key=f"{namespace}/{meta.name}",
         namespace=namespace,
-        spec=spec,
+        spec=_resizing_spec(raw, spec) if resizing else spec,
         qos=qos,
-        band=band_of(labels, spec.priority, qos),
+        band=band,
         uid=meta.uid,
-        node=intern(node),
+        node=node,
         labels=labels,
         annotations=annotations,
-        owner=_owner(bytes(meta.owner_references)),
-        claims=tuple([claim for volume in volumes if (claim := _claim(meta.name, volume))]),
+        owner=owner,
+        claims=claims,
         phase=intern(status.phase),
-        ready=is_ready(status.conditions),
+        ready=ready,
         terminating=meta.deletion_timestamp is not None,
-        created=parse_time(meta.creation_timestamp) if meta.creation_timestamp else 0.0,
-        started=parse_time(status.start_time) if status.start_time else None,
+        created=created,
+        started=_started(status.start_time, meta.creation_timestamp, created),
     )
 
 
-def _claim(pod_name: str, volume: _Volume) -> str:
-    if volume.persistent_volume_claim:
-        return volume.persistent_volume_claim.claim_name
-    return f"{pod_name}-{volume.name}" if volume.ephemeral else ""
+def _started(start_time: str | None, creation_time: str | None, created: float) -> float | None:
+    if not start_time:
+        return None
+    return created if start_time == creation_time else parse_time(start_time)
+
+
+def _storage(pod_name: str, volumes: list[_Volume] | None) -> tuple[tuple[str, ...], bool]:
+    """The pod's claims, and whether it keeps data on its node."""
+    claims, is_local = [], False
+    for volume in volumes or ():
+        if volume.persistent_volume_claim:
+            claims.append(volume.persistent_volume_claim.claim_name)
+        elif volume.ephemeral:
+            claims.append(f"{pod_name}-{volume.name}")
+        elif volume.empty_dir or volume.host_path:
+            is_local = True
+    return tuple(claims), is_local
+
+
+def _resizing_spec(raw: Json, spec: PodSpec) -> PodSpec:
+    pod = msgspec.json.decode(raw, type=PodShape)
+    status = pod.status or _Status()
+    statuses = [*(status.init_container_statuses or ()), *(status.container_statuses or ())]
+    infeasible = any(each.type in _RESIZING and each.reason == "Infeasible" for each in status.conditions or ())
+    return while_resizing(spec, pod.spec or _Spec(), statuses, infeasible)
+
+
+@lru_cache(maxsize=_SHARED_VALUES)
+def _shared(
+    packed_spec: bytes,
+    has_local_storage: bool,
+    written_labels: bytes,
+    kept: tuple[tuple[str, str], ...],
+    written_owners: bytes,
+) -> tuple[PodSpec, Labels, Labels, Owner | None, QoS, Band]:
+    spec, annotations = _spec(packed_spec, has_local_storage), dict(kept)
+    labels = {intern(key): intern(value) for key, value in (_STRINGS.decode(written_labels) or {}).items()}
+    qos = qos_of(labels, annotations, spec.kube_qos)
+    return spec, labels, annotations, _owner(written_owners), qos, band_of(labels, spec.priority, qos)
 
 
 @lru_cache(maxsize=_SHARED_VALUES)
@@ -105,16 +175,11 @@ def _spec(packed: bytes, has_local_storage: bool) -> PodSpec:
     return build_spec(_SHARED_SPEC.decode(packed), has_local_storage)
 
 
-@lru_cache(maxsize=_SHARED_VALUES)
-def _labels(raw: bytes) -> Labels:
-    return {intern(key): intern(value) for key, value in (_LABELS.decode(raw) or {}).items()}
+@lru_cache(maxsize=16)  # few, since annotations can be large
+def _kept_annotations(written: bytes) -> tuple[tuple[str, str], ...]:
+    return tuple(kept_annotations(_STRINGS.decode(written)).items())
 
 
-@lru_cache(maxsize=_SHARED_VALUES)
-def _annotations(items: tuple[tuple[str, str], ...]) -> Labels:
-    return dict(items)
-
-
-@lru_cache(maxsize=_SHARED_VALUES)
-def _owner(raw: bytes) -> Owner | None:
-    return controller_of(_OWNERS.decode(raw))
+@lru_cache(maxsize=1024)  # for the pods of a StatefulSet or an indexed Job, whose labels differ
+def _owner(written: bytes) -> Owner | None:
+    return controller_of(_OWNERS.decode(written))

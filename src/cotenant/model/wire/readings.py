@@ -52,7 +52,7 @@ class _Spec(Wire):
     metric_collect_policy: _CollectPolicy | None = None
 
 
-class _NodeMetric(Wire):
+class NodeMetricShape(Wire):
     metadata: Meta
     spec: _Spec | None = None
     status: _Status | None = None
@@ -62,7 +62,7 @@ class _ContainerSample(Wire):
     usage: WrittenResources = None
 
 
-class _Sample(Wire):
+class SampleShape(Wire):
     metadata: Meta
     timestamp: str | None = None
     window: str | None = None
@@ -70,8 +70,8 @@ class _Sample(Wire):
     containers: list[_ContainerSample] | None = None
 
 
-_NODE_METRIC = msgspec.json.Decoder(_NodeMetric)
-_SAMPLE = msgspec.json.Decoder(_Sample)
+_NODE_METRIC = msgspec.json.Decoder(NodeMetricShape)
+_SAMPLE = msgspec.json.Decoder(SampleShape)
 
 
 def decode_node_metric(raw: Json) -> NodeReading:
@@ -81,9 +81,13 @@ def decode_node_metric(raw: Json) -> NodeReading:
     return NodeReading(
         node=metric.metadata.name,
         updated=parse_time(status.update_time) if status.update_time else None,
-        total=_usage(node.node_usage) if node else None,
+        total=_usage(node.node_usage) if node and _is_reported(node.node_usage) else None,
         system=_usage(node.system_usage if node else None),
-        pods={f"{pod.namespace}/{pod.name}": _usage(pod.pod_usage, pod.priority) for pod in status.pods_metric or ()},
+        pods={
+            f"{pod.namespace}/{pod.name}": _usage(pod.pod_usage, pod.priority)
+            for pod in status.pods_metric or ()
+            if _is_reported(pod.pod_usage)
+        },
         host_applications=tuple(_usage(app.usage, app.priority) for app in status.host_application_metric or ()),
         prod_reclaimable=_usage(reclaimable.resource) if reclaimable else None,
         window_seconds=(policy and policy.aggregate_duration_seconds) or 300,
@@ -100,7 +104,7 @@ def decode_pod_sample(raw: Json) -> Sample:
     return _sample(sample.metadata.key, sample, [container.usage for container in sample.containers or ()])
 
 
-def _sample(key: str, sample: _Sample, parts: list[WrittenResources]) -> Sample:
+def _sample(key: str, sample: SampleShape, parts: list[WrittenResources]) -> Sample:
     usages = [_usage(_Usage(part)) for part in parts]
     return Sample(
         key,
@@ -108,6 +112,11 @@ def _sample(key: str, sample: _Sample, parts: list[WrittenResources]) -> Sample:
         parse_time(sample.timestamp) if sample.timestamp and parts else None,
         parse_duration(sample.window) if sample.window else 0.0,
     )
+
+
+def _is_reported(written: _Usage | None) -> bool:
+    """An agent that has no figures yet writes an empty map, which must not count as idle."""
+    return bool(written and written.resources)
 
 
 def _usage(written: _Usage | None, priority: str = "") -> Usage:

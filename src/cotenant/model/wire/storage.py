@@ -16,12 +16,12 @@ class _Spec(Wire):
     node_affinity: _VolumeAffinity | None = None
 
 
-class _Object(Wire):
+class StorageShape(Wire):
     metadata: Meta
     spec: _Spec | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Object)
+_DECODER = msgspec.json.Decoder(StorageShape)
 
 
 def decode_claim(raw: Json) -> Claim:

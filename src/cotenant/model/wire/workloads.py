@@ -6,10 +6,17 @@ from cotenant.model.cluster import Budget, Workload
 from cotenant.model.wire.common import Condition, Json, LabelSelector, Meta, Wire, controller_of, selector_of
 
 _DEFAULT_BACKOFF_LIMIT = 6
+_SIGNALLED = (137, 143)  # the exit codes of a container that SIGKILL or SIGTERM ended
+
+
+class _ExitCodes(Wire):
+    operator: str = ""
+    values: list[int] | None = None
 
 
 class _FailureRule(Wire):
     action: str = ""
+    on_exit_codes: _ExitCodes | None = None
     on_pod_conditions: list[Condition] | None = None
 
 
@@ -34,7 +41,7 @@ class _WorkloadStatus(Wire):
     uncounted_terminated_pods: _Uncounted | None = None
 
 
-class _Workload(Wire):
+class WorkloadShape(Wire):
     metadata: Meta
     spec: _WorkloadSpec | None = None
     status: _WorkloadStatus | None = None
@@ -51,14 +58,14 @@ class _BudgetStatus(Wire):
     observed_generation: int = 0
 
 
-class _Budget(Wire):
+class BudgetShape(Wire):
     metadata: Meta
     spec: _BudgetSpec | None = None
     status: _BudgetStatus | None = None
 
 
-_WORKLOAD = msgspec.json.Decoder(_Workload)
-_BUDGET = msgspec.json.Decoder(_Budget)
+_WORKLOAD = msgspec.json.Decoder(WorkloadShape)
+_BUDGET = msgspec.json.Decoder(BudgetShape)
 
 
 def decode_workload(kind: str, raw: Json) -> Workload:
@@ -91,10 +98,18 @@ def decode_budget(raw: Json) -> Budget:
 def _retries_left(spec: _WorkloadSpec, status: _WorkloadStatus) -> int | None:
     """An eviction counts as a failure of the Job, unless its failure policy says otherwise."""
     for rule in (spec.pod_failure_policy and spec.pod_failure_policy.rules) or ():
-        if any(condition.type == "DisruptionTarget" for condition in rule.on_pod_conditions or ()):
+        if rule.action.startswith("Fail") and _matches_a_signal(rule.on_exit_codes):
+            return 0
+        if any(
+            each.type == "DisruptionTarget" and each.status in ("", "True") for each in rule.on_pod_conditions or ()
+        ):
             if rule.action == "Count":
                 break
             return None if rule.action == "Ignore" else 0
     limits = [limit for limit in (spec.backoff_limit, spec.backoff_limit_per_index) if limit is not None]
     uncounted = (status.uncounted_terminated_pods and status.uncounted_terminated_pods.failed) or ()
     return max(min(limits, default=_DEFAULT_BACKOFF_LIMIT) - status.failed - len(uncounted), 0)
+
+
+def _matches_a_signal(codes: _ExitCodes | None) -> bool:
+    return codes is not None and any((code in (codes.values or ())) == (codes.operator == "In") for code in _SIGNALLED)

@@ -1,0 +1,21 @@
+"""What the JSON and YAML readers hand over: objects as JSON bytes, and a way to find each in its file."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cotenant.model.errors import CotenantError, printable
+from cotenant.model.findings import Origin
+from cotenant.model.wire.common import Json
+
+
+class InputError(CotenantError):
+    def __init__(self, file: str, line: int | None, cause: str) -> None:
+        super().__init__(printable(f"{file}:{line}: {cause}" if line else f"{file}: {cause}"))
+
+
+@dataclass(frozen=True)
+class Batch:
+    objects: Sequence[Json]
+    origin_of: Callable[[int], Origin]  # by index; asked only about policy and faults, so that dumps pay nothing
+    within: Mapping[str, Any] | None = None  # the other keys of their list; those after `items` arrive later

@@ -1,0 +1,216 @@
+"""Read JSON of any size in bounded memory, whatever its layout.
+
+A list's items are cut into batches where the text that followed an earlier item appears again. That is a guess, but a
+safe one: a batch parses as an array only if the cut fell between two items. Where it does not, the stretch is read item
+by item with the standard library's parser, which is slower and says exactly where a fault is.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import msgspec
+from msgspec import Raw
+
+from cotenant.manifests.batches import Batch, InputError
+from cotenant.manifests.json_places import JsonOrigin
+from cotenant.model.limits import MAX_OBJECT_BYTES, TOO_DEEP, TOO_LARGE
+
+_ITEMS = msgspec.json.Decoder(list[Raw])
+_TOKEN = re.compile(rb"[^ \t\r\n]")
+_BETWEEN_ITEMS = re.compile(rb'\}\s*,\s*\{\s*"[^"]*"')
+_QUOTED_OPENING = re.compile(rb'[\s\[]*\{\s*"')
+_BOM = b"\xef\xbb\xbf"
+_NEAR_THE_END = 16  # a fault this close to the end of a slice may be only the cut: half a number, word or escape
+
+
+class NotJsonError(InputError):
+    """A syntax error in a document of which nothing has been handed over, so that it can still be read as YAML."""
+
+
+class JsonStream:
+    def __init__(self, file: str, chunks: Iterator[bytes]) -> None:
+        self._file, self._chunks = file, chunks
+        self._buffer = b""
+        self._first_line = 1  # of the buffer
+        self._position = 0
+        self._start = 0  # of the object being read; what comes before it may be dropped
+        self._no_guess_before = 0
+        self._in_list = False
+
+    def batches(self) -> Iterator[Batch]:
+        """Every document up to the end, or up to one that does not begin as JSON does."""
+        while (token := self._peek()) in (b"{", b"[", _BOM[:1]):
+            self._start, self._in_list = self._position, False
+            if token == b"{":
+                yield from self._object_or_items()
+            elif token == b"[":
+                yield from self._items({})
+            elif self._ahead(len(_BOM)) == _BOM:
+                self._position += len(_BOM)
+            else:
+                return
+            self._release()
+
+    def began_as_json(self) -> bool:
+        """Whether the document that failed opens with a quoted key, which YAML's flow style seldom does."""
+        return bool(_QUOTED_OPENING.match(self._buffer, self._start))
+
+    def rest(self) -> tuple[Iterator[bytes], int] | None:
+        """What `batches` did not hand over, if anything, and the line on which it starts."""
+        if not _TOKEN.search(self._buffer, self._start):
+            return None
+        return itertools.chain([self._buffer[self._start :]], self._chunks), self._line(self._start)
+
+    def _object_or_items(self) -> Iterator[Batch]:
+        others: dict[str, Any] = {}
+        self._position += 1
+        more = not self._take(b"}")
+        while more:
+            if self._peek() != b'"':
+                self._fail("expecting a key in double quotes")
+            key = self._value()
+            if not self._take(b":"):
+                self._fail("expecting ':' after the key")
+            if key == "items" and self._peek() == b"[":
+                yield from self._items(others)
+            else:
+                others[key] = self._value()
+            more = self._separator(b"}")
+        if not self._in_list:
+            yield self._batch([self._buffer[self._start : self._position]], None)
+
+    def _items(self, within: dict[str, Any]) -> Iterator[Batch]:
+        self._position += 1
+        more, between = not self._take(b"]"), b""
+        while more:
+            self._peek()
+            if self._in_list:
+                self._release()
+            guessed = self._guess(between) if between and self._position >= self._no_guess_before else None
+            if guessed is None:
+                item = self._one_item()
+                follows = _BETWEEN_ITEMS.match(self._buffer, self._position - 1)
+                between = follows[0] if follows else between
+            yield self._batch(guessed or [item], within)
+            more = self._separator(b"]")
+        self._in_list = True
+
+    def _one_item(self) -> bytes:
+        skipped = self._position - self._start  # the list's head, kept until its first item has proved to be JSON
+        self._value()
+        self._start, self._in_list = self._start + skipped, True
+        return self._buffer[self._start : self._position]
+
+    def _guess(self, between: bytes) -> list[Raw] | None:
+        cut = self._buffer.rfind(between, self._position)
+        if cut < 0 and self._fill():
+            cut = self._buffer.rfind(between, self._position)
+        if cut < 0 or cut - self._position > MAX_OBJECT_BYTES:
+            self._no_guess_before = len(self._buffer) - len(between)
+            return None
+        try:
+            items = _ITEMS.decode(b"".join((b"[", memoryview(self._buffer)[self._position : cut + 1], b"]")))
+        except (msgspec.DecodeError, RecursionError):
+            self._no_guess_before = cut
+            return None
+        self._position = cut + 1
+        return items
+
+    def _batch(self, objects: list[Raw] | list[bytes], within: dict[str, Any] | None) -> Batch:
+        file, buffer, first_line, start = self._file, self._buffer, self._first_line, self._start
+
+        def origin_of(index: int) -> JsonOrigin:
+            begins = ends = start
+            for each in objects[: index + 1]:
+                begins = buffer.index(bytes(memoryview(each)[:1]), ends)
+                ends = begins + len(each)
+            text = buffer[begins:ends].decode(errors="replace")
+            return JsonOrigin(file, first_line + buffer.count(b"\n", 0, begins), text)
+
+        return Batch(objects, origin_of, within)
+
+    def _value(self) -> Any:
+        """Parse one value from ever longer slices. Latin-1 keeps indices equal to byte offsets."""
+        self._peek()
+        size = 4096
+        while True:
+            text = self._ahead(size).decode("latin-1")
+            whole = len(text) < size
+            try:
+                value, end = _DECODER.raw_decode(text)
+                if whole or end < size - _NEAR_THE_END:
+                    self._position += end
+                    return value
+            except json.JSONDecodeError as error:
+                if whole or (error.pos < size - _NEAR_THE_END and not error.msg.startswith("Unterminated")):
+                    self._position += error.pos
+                    self._fail(error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting"))
+            except ValueError as error:
+                self._fail(str(error))
+            except RecursionError:
+                raise InputError(self._file, self._line(self._position), TOO_DEEP) from None
+            if size >= MAX_OBJECT_BYTES:
+                raise InputError(self._file, self._line(self._position), TOO_LARGE)
+            size *= 4
+
+    def _separator(self, closer: bytes) -> bool:
+        """Whether another member follows."""
+        if self._take(b","):
+            return True
+        if not self._take(closer):
+            self._fail(f"expecting ',' or '{closer.decode()}'")
+        return False
+
+    def _take(self, token: bytes) -> bool:
+        taken = self._peek() == token
+        self._position += taken
+        return taken
+
+    def _peek(self) -> bytes:
+        """Skip blanks and show the next byte; empty at the end."""
+        while not (token := _TOKEN.search(self._buffer, self._position)):
+            self._position = len(self._buffer)
+            if not self._fill():
+                return b""
+        self._position = token.start()
+        return token[0]
+
+    def _ahead(self, size: int) -> bytes:
+        while len(self._buffer) - self._position < size and self._fill():
+            pass
+        return self._buffer[self._position : self._position + size]
+
+    def _release(self) -> None:
+        self._start = self._position
+
+    def _fill(self) -> bool:
+        if self._position - self._start > MAX_OBJECT_BYTES:
+            raise InputError(self._file, self._line(self._start), TOO_LARGE)
+        chunk = next(self._chunks, b"")
+        if chunk:
+            dropped, self._start = self._start, 0
+            self._first_line = self._line(dropped)
+            self._buffer = self._buffer[dropped:] + chunk
+            self._position -= dropped
+            self._no_guess_before -= dropped
+        return bool(chunk)
+
+    def _line(self, position: int) -> int:
+        return self._first_line + self._buffer.count(b"\n", 0, position)
+
+    def _fail(self, cause: str) -> NoReturn:
+        if not self._peek() or cause.startswith("unterminated"):
+            cause = "the file ends in the middle of a value; was it cut short?"
+            self._position = len(self._buffer.rstrip())
+        kind = InputError if self._in_list else NotJsonError
+        raise kind(self._file, self._line(self._position), f"not valid JSON: {cause}")
+
+
+def _no_constant(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a number that JSON has")
+
+
+_DECODER = json.JSONDecoder(parse_int=float, parse_constant=_no_constant)

@@ -1,0 +1,193 @@
+"""Sort what a file holds: slim rows, policy kept whole, lists to open, and the rest to pass over."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import Raw
+
+from cotenant.manifests.batches import Batch, InputError
+from cotenant.manifests.sources import Source
+from cotenant.model import kinds
+from cotenant.model.errors import BadValueError, quoted
+from cotenant.model.findings import FieldPath, Manifest, Origin, format_path
+from cotenant.model.limits import TOO_DEEP, check_nesting
+from cotenant.model.wire.builder import POLICY_GROUPS, SHAPES, is_known, is_policy
+from cotenant.model.wire.common import Json, Meta, Wire
+from cotenant.model.wire.faults import FieldError, checked, without_nulls
+from cotenant.model.yaml_scalars import json_number
+
+# How kubectl begins an object. Matching it saves a pass over the rest.
+_USUAL_HEAD = re.compile(rb'\{\s*"apiVersion":\s*"[^"]*",\s*"kind":\s*"[^"]*"')
+_ROW_KINDS = {kind.name for kind in SHAPES}
+_BODY = msgspec.json.Decoder(float_hook=lambda text: json_number(float(text)))
+_NEEDS_NO_NAME = {kind for kind, group in POLICY_GROUPS.items() if group is None}
+
+
+class Sink(Protocol):
+    def add(self, kind: str, raw: Json) -> None: ...
+
+    def add_policy(self, manifest: Manifest) -> None: ...
+
+
+class _Head(Wire):
+    api_version: str | None = None
+    kind: str | None = None
+    metadata: Raw = Raw()
+    items: Raw = Raw()
+
+
+class _Policy(Wire):
+    metadata: Meta
+
+
+_HEAD = msgspec.json.Decoder(_Head)
+
+
+@dataclass(frozen=True)
+class _ItemOrigin:
+    """An item of a list that is itself in a list."""
+
+    outer: Origin
+    index: int
+
+    @property
+    def file(self) -> str:
+        return self.outer.file
+
+    def line_of(self, path: FieldPath, offset: int | None = None) -> int:
+        return self.outer.line_of(("items", self.index, *path), offset)
+
+
+@dataclass
+class Sorter:
+    """Sorts the objects of one file."""
+
+    source: Source
+    sink: Sink
+    notify: Callable[[str], None]
+    objects: int = 0  # of any kind, also those passed over
+    _row_kinds: dict[bytes, str] = field(default_factory=dict)  # by an object's first bytes
+    _waiting: list[tuple[Batch, int]] = field(default_factory=list)
+    _foreign: bool = False
+
+    def sort(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self._sort_batch(batch)
+        for batch, index in self._waiting:
+            self._sort_one(batch, index, may_wait=False)
+        if self._foreign:
+            self.notify(f"{self.source.name}: passed over documents that have no kind or metadata")
+
+    def _sort_batch(self, batch: Batch) -> None:
+        for index, raw in enumerate(batch.objects):
+            self._sort_one(batch, index, may_wait=True, usual=_USUAL_HEAD.match(raw))
+
+    def _sort_one(self, batch: Batch, index: int, may_wait: bool, usual: re.Match[bytes] | None = None) -> None:
+        raw, kind = batch.objects[index], usual and self._row_kinds.get(usual[0])
+        try:
+            if kind:
+                self.sink.add(kind, raw)
+                self.objects += 1
+            elif identity := self._identify(batch, index, may_wait):
+                api_version, kind = identity
+                if usual and kind in _ROW_KINDS and is_known(api_version, kind):
+                    self._row_kinds[usual[0]] = kind
+                self._hand_over(api_version, kind, batch, index)
+        except (BadValueError, msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+            if kind not in _ROW_KINDS or not _is_nameless_by_design(raw, error):
+                raise _located(error, kind or "", raw, batch.origin_of(index)) from error
+
+    def _identify(self, batch: Batch, index: int, may_wait: bool) -> tuple[str, str] | None:
+        """The API version and kind; None for what is not a single object, or not known yet."""
+        raw, within = batch.objects[index], batch.within or {}
+        head = _head(raw)
+        if head and head.kind and head.kind.endswith("List") and len(head.items):
+            self._open_list(head, batch, index)
+        elif head and head.kind:
+            return head.api_version or "", head.kind
+        elif head and (kind := _item_kind(within)) and (within.get("apiVersion") or not may_wait):
+            return str(within.get("apiVersion") or ""), kind
+        elif may_wait and batch.within is not None and not {"kind", "apiVersion"} <= within.keys():
+            self._waiting.append((batch, index))  # sorted keys put a typed list's kind after its items
+        elif self.source.in_folder and not (head and len(head.metadata)):
+            self._foreign = True
+        elif head:
+            raise BadValueError("this object has no kind; a Kubernetes object has apiVersion, kind and metadata")
+        elif bytes(raw) != b"null":
+            raise BadValueError(f"expected a Kubernetes object, found {quoted(_BODY.decode(raw))}")
+        return None
+
+    def _open_list(self, head: _Head, batch: Batch, index: int) -> None:
+        check_nesting(_BODY.decode(batch.objects[index]))
+        try:
+            items = msgspec.json.decode(head.items, type=list[Raw] | None) or []
+        except msgspec.ValidationError as error:
+            raise FieldError(("items",), "expected a list") from error
+        outer, within = batch.origin_of(index), {"apiVersion": head.api_version, "kind": head.kind}
+        self._sort_batch(Batch(items, lambda inner: _ItemOrigin(outer, inner), within))
+
+    def _hand_over(self, api_version: str, kind: str, batch: Batch, index: int) -> None:
+        self.objects += 1
+        raw, group = batch.objects[index], POLICY_GROUPS.get(kind)
+        if not is_known(api_version, kind):
+            if group or (kind == kinds.CONFIG_MAP.name and "." not in api_version):  # more likely a slip than a twin
+                origin = batch.origin_of(index)
+                self.notify(
+                    f"{origin.file}:{origin.line_of(('apiVersion',))}: passed over this {kind}, because "
+                    f"{quoted(api_version)} is not in {f'the API group {group}' if group else 'the core API group'}"
+                )
+        elif kind in _ROW_KINDS:
+            self.sink.add(kind, raw)
+        else:
+            body = _BODY.decode(raw) | {"kind": kind} | ({"apiVersion": api_version} if api_version else {})
+            if is_policy(Manifest(body)):
+                check_nesting(body)
+                if kind not in _NEEDS_NO_NAME:
+                    checked(without_nulls(body), _Policy)
+                self.sink.add_policy(Manifest(body, batch.origin_of(index)))
+
+
+def _head(raw: Json) -> _Head | None:
+    """None for a value that is not an object."""
+    if memoryview(raw)[0] != ord("{"):
+        return None
+    try:
+        return _HEAD.decode(raw)
+    except msgspec.ValidationError:
+        body = _BODY.decode(raw)
+        checked({key: body.get(key) for key in ("apiVersion", "kind")}, _Head)
+        raise
+
+
+def _item_kind(within: Mapping[str, Any]) -> str:
+    kind = within.get("kind")
+    return kind.removesuffix("List") if isinstance(kind, str) else ""
+
+
+def _metadata(raw: Json) -> Mapping[str, Any]:
+    try:
+        body = _BODY.decode(raw)
+    except (ValueError, msgspec.MsgspecError, RecursionError):
+        return {}
+    return Manifest(body).metadata if isinstance(body, dict) else {}
+
+
+def _is_nameless_by_design(raw: Json, error: Exception) -> bool:
+    """A Helm or Argo hook gets its name from the server. It owns nothing yet, so no decision misses it."""
+    nameless = isinstance(error, FieldError) and error.path == ("metadata", "name")
+    return nameless and "generateName" in _metadata(raw)
+
+
+def _located(error: Exception, kind: str, raw: Json, origin: Origin) -> InputError:
+    path = error.path if isinstance(error, FieldError) else ()
+    cause = str(error)
+    if isinstance(error, RecursionError):
+        cause = TOO_DEEP
+    elif isinstance(error, UnicodeError):
+        cause = "holds bytes that are not UTF-8; save the file as UTF-8"
+    name = Manifest({"metadata": _metadata(raw)}).key
+    parts = (f"{kind} {name}".strip(), format_path(path), cause)
+    return InputError(origin.file, origin.line_of(path), ": ".join(filter(None, parts)))

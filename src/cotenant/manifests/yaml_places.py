@@ -1,0 +1,82 @@
+"""Find a field in a YAML file, also inside the JSON or YAML that one of its strings holds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from cotenant.manifests.json_places import find_in_json
+from cotenant.model.findings import FieldPath
+from cotenant.model.yaml_text import Place, YamlError, offset_of, read_parts
+
+# One match for each character of a scalar's value that is not blank; the group catches escapes that are.
+_VISIBLE = {
+    '"': re.compile(r"(\\(?:[ntrvf NLP_\t]|$|x20|x0[9aAdD]|u0020|u000[9aAdD]))|\\(?:x..|u.{4}|U.{8}|.)|\S"),
+    "'": re.compile(r"''|\S"),
+}
+_ANY_VISIBLE = re.compile(r"\S")
+_PROPERTIES = re.compile(r"(?:[&!]\S*\s*)*")
+
+
+@dataclass(frozen=True)
+class YamlOrigin:
+    file: str
+    root: Place
+    lines: Sequence[str]  # the object's own text
+    lines_start: int  # the parser's number for the first of them
+    first_line: int = 1  # the file's number for the parser's first line
+
+    def line_of(self, path: FieldPath, offset: int | None = None) -> int:
+        place, rest = _descend(self.root, path)
+        if place.scalar is None or (offset is None and not rest):
+            return self.first_line + place.line
+        text = place.scalar.value
+        return self.first_line + self._line_in_scalar(place, _find_in_text(text, rest) if rest else offset or 0)
+
+    def _line_in_scalar(self, place: Place, offset: int) -> int:
+        """Folding and indentation change only blanks, so the n-th visible character is the same in both texts."""
+        event = place.scalar
+        start, end = event.start_mark, event.end_mark
+        lines = list(self.lines[max(start.line - self.lines_start, 0) : end.line - self.lines_start + 1])
+        if start.line < self.lines_start or not lines:
+            return place.line  # an alias of a string in an earlier item of the list
+        if len(lines) > end.line - start.line:
+            lines[-1] = lines[-1][: end.column]
+        opening = _PROPERTIES.match(lines[0], start.column)
+        skipped = (opening.end() if opening else start.column) + bool(event.style)
+        lines[0] = "" if event.style in ("|", ">") else lines[0][skipped:]
+        before, last = len("".join(event.value[:offset].split())), start.line
+        for number, line in enumerate(lines, start.line):
+            pattern = _VISIBLE.get(event.style, _ANY_VISIBLE)
+            if visible := sum(match.lastindex is None for match in pattern.finditer(line)):
+                before, last = before - visible, number
+                if before < 0:
+                    break
+        return int(last)
+
+
+def _descend(place: Place, path: FieldPath) -> tuple[Place, FieldPath]:
+    """The nearest written ancestor, and the steps that are left."""
+    for index, step in enumerate(path):
+        if not place.children or step not in place.children:
+            return place, path[index:]
+        place = place.children[step]
+    return place, ()
+
+
+def _find_in_text(text: str, path: FieldPath) -> int:
+    if re.match(r'\s*(\{\s*"|\[)', text):
+        return find_in_json(text, path, fold_case=True)
+    places = [_descend(root, path) for root in _document_places(text)]
+    if not places:
+        return 0
+    place, _ = min(places, key=lambda found: len(found[1]))
+    return offset_of(text, place.line, place.column)
+
+
+@lru_cache(maxsize=4)
+def _document_places(text: str) -> list[Place]:
+    try:
+        return [part.place for part in read_parts(text)]
+    except YamlError:
+        return []
