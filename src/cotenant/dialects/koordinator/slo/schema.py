@@ -95,7 +95,10 @@ THRESHOLDS = Group(
             "Usage evictions also take opted-in pods up to this priority.", bits=32
         ),
         "allocatableEvictPriorityThreshold": Integer(
-            "Allocatable evictions also take opted-in pods up to this priority.", minimum=0, maximum=7999, bits=32
+            "Allocatable evictions need it; they take opted-in pods up to this priority.",
+            minimum=0,
+            maximum=7999,
+            bits=32,
         ),
     },
 )

@@ -1,0 +1,180 @@
+"""One section's text, read into strategies: the cluster's, and each node entry merged over it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from typing import Any
+
+from cotenant.dialects.koordinator.slo import sections
+from cotenant.dialects.koordinator.slo.go_json import Document, Reading, read_json
+from cotenant.dialects.koordinator.slo.sections import Section
+from cotenant.model.errors import BadValueError, quoted
+from cotenant.model.findings import FieldPath
+from cotenant.model.fleet import Fleet, NodeSet
+from cotenant.model.selectors import Labels, Selector, from_label_selector
+from cotenant.model.settings import defaults
+
+MAX_ENTRIES = 1000
+MAX_LABEL_KEYS = 200
+MAX_COMBINATIONS = 20_000
+
+_INHERITED_WHEN_BLANK = ("policy", "cpuSuppressPolicy", "cpuEvictPolicy")
+
+
+@dataclass(frozen=True, eq=False)
+class Strategy:
+    section: Section
+    path: FieldPath  # inside the section
+    written: Document
+    cluster: "Strategy | None" = None  # what a node entry inherits from
+    name: str = ""
+    selector: Selector | None = None  # None matches no node
+    selector_fault: str = ""
+
+    @cached_property
+    def merged(self) -> Document:
+        if self.section is sections.HOST_APPLICATIONS:
+            return self.written
+        return merge(self.cluster.merged if self.cluster else defaults(self.section.strategy), self.written)
+
+    @property
+    def label(self) -> str:
+        if self.cluster is None:
+            return "cluster strategy"
+        return f"node strategy {quoted(self.name)}" if self.name else f"node strategy [{self.path[-1]}]"
+
+    def writer_of(self, field: FieldPath) -> "Strategy | None":
+        """The strategy that a merged value comes from; None for a default."""
+        if value_at(self.written, field) not in (None, []):
+            return self
+        return self.cluster.writer_of(field) if self.cluster else None
+
+    def place_of(self, field: FieldPath = ()) -> FieldPath:
+        """Where in the ConfigMap a merged value was written, or else where this strategy would write it."""
+        return ("data", self.section.key, *(self.writer_of(field) or self).path, *field)
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedSection:
+    section: Section
+    reading: Reading
+    cluster: Strategy
+    entries: tuple[Strategy, ...] = ()
+    over_limit: str = ""
+
+    @property
+    def usable(self) -> bool:
+        return self.reading.parses and not self.over_limit
+
+    @property
+    def strategies(self) -> tuple[Strategy, ...]:
+        return (self.cluster, *self.entries)
+
+    @cached_property
+    def label_keys(self) -> frozenset[str]:
+        return frozenset(term.key for entry in self.entries if entry.selector for term in entry.selector.requirements)
+
+    def strategy_for(self, labels: Labels) -> Strategy:
+        return next((each for each in self.entries if each.selector and each.selector.matches(labels)), self.cluster)
+
+    def shares(self, fleet: Fleet) -> dict[Strategy, NodeSet]:
+        """The nodes that each strategy gets."""
+        shares, rest = {self.cluster: 0}, fleet.everyone
+        for entry in self.entries:
+            shares[entry] = rest & fleet.matching(entry.selector) if entry.selector else 0
+            rest ^= shares[entry]
+        return shares | {self.cluster: rest}
+
+
+@lru_cache(maxsize=64)
+def parse_section(section: Section, text: str) -> ParsedSection:
+    """Whatever can be read of the text. The result is shared: do not change its documents."""
+    reading = read_json(text, section.document)
+    document = reading.document or {}
+    own = document if section.flat else document.get("clusterStrategy", {})
+    cluster = Strategy(section, section.cluster_path, _own_fields(own, section))
+    listed = document.get(section.list_key, [])
+    if len(listed) > MAX_ENTRIES:
+        excess = f"{len(listed)} node strategies are past the limit of {MAX_ENTRIES}; select pools of nodes by a label"
+        return ParsedSection(section, reading, cluster, over_limit=excess)
+    entries = tuple(_entry(written, index, cluster) for index, written in enumerate(listed))
+    excess = _selector_excess([entry.selector for entry in entries if entry.selector])
+    return ParsedSection(section, reading, cluster, () if excess else entries, excess)
+
+
+def empty_section(section: Section) -> ParsedSection:
+    return parse_section(section, "{}")
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Document:
+    """Objects merge key by key, an empty list inherits, and anything else replaces."""
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict):
+            inherited = merged.get(key)
+            merged[key] = merge(inherited if isinstance(inherited, dict) else {}, value)
+        elif value != []:
+            merged[key] = value
+    return merged
+
+
+def value_at(document: Any, field: FieldPath) -> Any:
+    for step in field:
+        if isinstance(document, dict):
+            document = document.get(step)
+        elif isinstance(document, list) and isinstance(step, int) and step < len(document):
+            document = document[step]
+        else:
+            return None
+    return document
+
+
+def leaves(document: Mapping[str, Any], path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from leaves(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def listed_values(selector: Selector, operators: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    """For each key, the values of its last term with one of these operators."""
+    terms = (term for term in selector.requirements if term.operator in operators)
+    return {term.key: tuple(dict.fromkeys(term.values)) for term in terms}
+
+
+def _own_fields(written: Document, section: Section) -> Document:
+    return {
+        name: value
+        for name, value in written.items()
+        if name in section.strategy.fields and not (name in _INHERITED_WHEN_BLANK and value == "")
+    }
+
+
+def _entry(written: Document, index: int, cluster: Strategy) -> Strategy:
+    section, selector, fault = cluster.section, None, ""
+    if "nodeSelector" not in written:
+        fault = "it has no nodeSelector; add one, such as matchLabels with a pool's label"
+    else:
+        try:
+            selector = from_label_selector(written["nodeSelector"])
+        except BadValueError as error:
+            fault = str(error)
+    if selector and not selector.requirements:
+        fault = "an empty nodeSelector matches every node; name a label, or move these fields to the cluster level"
+    path = (section.list_key, index)
+    return Strategy(section, path, _own_fields(written, section), cluster, written.get("name", ""), selector, fault)
+
+
+def _selector_excess(selectors: list[Selector]) -> str:
+    keys = {term.key for selector in selectors for term in selector.requirements}
+    if len(keys) > MAX_LABEL_KEYS:
+        return f"the selectors use {len(keys)} label keys, past the limit of {MAX_LABEL_KEYS}"
+    for operators in (("In", "NotIn"), ("In",)):
+        if sum(prod(map(len, listed_values(each, operators).values())) for each in selectors) > MAX_COMBINATIONS:
+            return (
+                f"the selectors' In and NotIn lists make more than the limit of {MAX_COMBINATIONS} combinations; "
+                "give the nodes one pool label and select on that"
+            )
+    return ""

@@ -1,0 +1,230 @@
+"""From a node's merged sections to the settings that its agent acts on."""
+
+import math
+from typing import Any, Literal
+
+from cotenant.dialects.koordinator.slo import bandwidth, gaps, overrides, sections
+from cotenant.dialects.koordinator.slo.effective import Effective
+from cotenant.dialects.koordinator.slo.go_json import Document
+from cotenant.dialects.koordinator.slo.strategies import value_at
+from cotenant.model.findings import format_path
+from cotenant.model.node_policy.eviction import EvictionPolicy, SatisfactionTrigger, UsageTrigger
+from cotenant.model.node_policy.lending import BatchLending, BatchRule, LendingPolicy
+from cotenant.model.node_policy.resources import (
+    ClassName,
+    CpuBurst,
+    CpuPolicy,
+    Direction,
+    MemoryPolicy,
+    MemoryQoS,
+    NetworkClass,
+    NetworkPolicy,
+    PressureGuide,
+    Rate,
+    Suppression,
+)
+from cotenant.model.node_policy.spec import HostApplication, ReadingsPolicy, Settings, Unsupported
+from cotenant.model.quantity import CPU, MAX_AMOUNT, MEMORY
+from cotenant.model.times import parse_duration
+
+_CLASSES: dict[str, ClassName] = {**bandwidth.SHAPED_CLASSES, "systemClass": "SYSTEM"}
+_BASES: dict[str, Literal["kubepods", "burstable", "besteffort"]] = {
+    "Kubepods": "kubepods",
+    "KubepodsBurstable": "burstable",
+    "KubepodsBesteffort": "besteffort",
+}
+_LOWER_MARK_GAP = 2
+
+
+def settings_of(effective: Effective) -> Settings:
+    thresholds, qos, own = map(effective.values, (sections.THRESHOLDS, sections.QOS, sections.COTENANT))
+    cpu = CpuPolicy(
+        suppression=_suppression(thresholds),
+        pressure=PressureGuide(max_wait_percent=float(own["cpuMaxWaitPercent"]))
+        if own["cpuMode"] == "pressure"
+        else None,
+        burst=_burst(effective.values(sections.CPU_BURST)),
+        idle_classes=tuple(name for name, block in _enabled(qos, "cpuQOS").items() if block.get("schedIdle")),
+    )
+    colocates = effective.lends or thresholds["enable"]
+    memory = MemoryPolicy(guard=bool(own.get("memoryGuard", colocates)), classes=_memory_classes(qos))
+    return Settings(
+        batch_limits=bool(colocates or cpu.pressure or memory.guard or "BE" in _enabled(qos, "cpuQOS")),
+        readings=_readings(effective),
+        lending=LendingPolicy(batch=_lending(effective) if effective.lends else None),
+        cpu=cpu,
+        memory=memory,
+        network=_network(effective),
+        eviction=_eviction(thresholds, own),
+        unsupported=tuple(
+            Unsupported(path=format_path((section.key, *gap.field)), reason=gap.reason)
+            for section, strategy in effective.strategies.items()
+            for gap in gaps.gaps_of(strategy)
+            if not gap.dormant
+        ),
+    )
+
+
+def _enabled(qos: Document, block_name: str) -> dict[ClassName, Document]:
+    blocks = {name: value_at(qos, (owner, block_name)) for owner, name in _CLASSES.items()}
+    return {name: block for name, block in blocks.items() if block and block.get("enable")}
+
+
+def _suppression(thresholds: Document) -> Suppression | None:
+    if not thresholds["enable"]:
+        return None
+    return Suppression(
+        mechanism="quota" if thresholds["cpuSuppressPolicy"] == "cfsQuota" else "cpuset",
+        threshold_percent=thresholds["cpuSuppressThresholdPercent"],
+        floor_percent=thresholds.get("cpuSuppressMinPercent", 0),
+    )
+
+
+def _burst(burst: Document) -> CpuBurst | None:
+    kernel, quota = (burst["policy"] in (name, "auto") for name in ("cpuBurstOnly", "cfsQuotaBurstOnly"))
+    if not (kernel or quota):
+        return None
+    return CpuBurst(
+        kernel_burst_percent=burst["cpuBurstPercent"] if kernel else None,
+        quota_burst_percent=burst["cfsQuotaBurstPercent"] if quota else None,
+        quota_burst_period_seconds=burst["cfsQuotaBurstPeriodSeconds"],
+        share_pool_threshold_percent=burst["sharePoolThresholdPercent"],
+    )
+
+
+def _memory_classes(qos: Document) -> tuple[MemoryQoS, ...]:
+    return tuple(
+        MemoryQoS(
+            qos=name,
+            min_percent=block.get("minLimitPercent", 0),
+            low_percent=block.get("lowLimitPercent", 0),
+            throttling_percent=block.get("throttlingPercent", 0),
+        )
+        for name, block in _enabled(qos, "memoryQOS").items()
+    )
+
+
+def _readings(effective: Effective) -> ReadingsPolicy:
+    colocation = effective.values(sections.COLOCATION)
+    windows = {math.ceil(parse_duration(text)) for text in colocation["metricAggregatePolicy"]["durations"]}
+    return ReadingsPolicy(
+        report_seconds=colocation["metricReportIntervalSeconds"],
+        mean_seconds=colocation["metricAggregateDurationSeconds"],
+        percentile_seconds=tuple(sorted(seconds for seconds in windows if seconds > 0)),
+        count_page_cache=colocation["metricMemoryCollectPolicy"] == "usageWithPageCache",
+        host_applications=tuple(
+            HostApplication(
+                name=application["name"],
+                cgroup=cgroup,
+                base=_BASES.get(value_at(application, ("cgroupPath", "base")), "root"),
+                band=application.get("priority", ""),
+                qos=application.get("qos", ""),
+            )
+            for application in effective.values(sections.HOST_APPLICATIONS).get("applications", ())
+            if (cgroup := gaps.cgroup_of(application))
+        ),
+    )
+
+
+def _lending(effective: Effective) -> BatchLending:
+    colocation = effective.values(sections.COLOCATION)
+    reserved, taken = overrides.reserved(effective.overrides), overrides.third_party(effective.overrides)
+    return BatchLending(
+        cpu=_batch_rule(colocation, CPU, reserved.cpu, taken.cpu),
+        memory=_batch_rule(colocation, MEMORY, reserved.memory, taken.memory),
+        stale_after_seconds=min(colocation["degradeTimeMinutes"] * 60, MAX_AMOUNT),
+        republish_after_seconds=colocation["updateTimeThresholdSeconds"],
+        republish_change=float(colocation["resourceDiffThreshold"]),
+    )
+
+
+def _batch_rule(colocation: Document, resource: str, reserved: int, third_party: int) -> BatchRule:
+    title = "CPU" if resource == CPU else "Memory"
+    basis: Any = colocation[f"{resource}CalculatePolicy"]
+    static = colocation.get("midReclaimMode") == "static"
+    return BatchRule(
+        reclaim_percent=colocation[f"{resource}ReclaimThresholdPercent"],
+        basis=basis if basis == "maxUsageRequest" or (basis, resource) == ("request", MEMORY) else "usage",
+        batch_cap_percent=colocation.get(f"batch{title}ThresholdPercent"),
+        mid_cap_percent=colocation[f"mid{title}ThresholdPercent"],
+        mid_static_percent=colocation[f"midStatic{title}ReservedPercent"] if static else None,
+        mid_unallocated_percent=colocation["midUnallocatedPercent"],
+        reserved=reserved,
+        third_party=third_party,
+    )
+
+
+def _network(effective: Effective) -> NetworkPolicy | None:
+    strategy = effective.strategies[sections.QOS]
+    rates = {
+        (claim.owner, claim.direction, claim.kind): (
+            Rate(percent=int(claim.amount)) if claim.percent else Rate(bits_per_second=_whole(claim.amount))
+        )
+        for claim in bandwidth.enforced_claims(strategy)
+    }
+
+    def direction(owner: str, name: str) -> Direction:
+        return Direction(request=rates.get((owner, name, "Request")), limit=rates.get((owner, name, "Limit")))
+
+    enabled = _enabled(strategy.merged, "networkQOS")
+    classes = tuple(
+        NetworkClass(qos=name, ingress=direction(owner, "ingress"), egress=direction(owner, "egress"))
+        for owner, name in bandwidth.SHAPED_CLASSES.items()
+        if name in enabled
+    )
+    if not classes:
+        return None
+    total = bandwidth.annotated_total(str(effective.values(sections.SYSTEM)[bandwidth.TOTAL]).strip())
+    return NetworkPolicy(
+        classes=classes,
+        total_bits_per_second=_whole(total) if total else None,
+        interface=effective.values(sections.COTENANT).get("networkInterface") or None,
+    )
+
+
+def _whole(bits: bandwidth.Exact) -> int:
+    return min(math.ceil(bits), MAX_AMOUNT)
+
+
+def _eviction(thresholds: Document, own: Document) -> EvictionPolicy:
+    on = thresholds if thresholds["enable"] else {}
+    return EvictionPolicy(
+        memory_usage=_usage_trigger(on, MEMORY),
+        cpu_usage=_usage_trigger(on, CPU),
+        memory_allocatable=_allocatable_trigger(on, MEMORY),
+        cpu_allocatable=_allocatable_trigger(on, CPU),
+        cpu_satisfaction=_satisfaction_trigger(on),
+        max_per_round=own["evictionMaxPerRound"],
+        cool_down_seconds=own["evictionCoolDownSeconds"],
+    )
+
+
+def _usage_trigger(thresholds: Document, resource: str) -> UsageTrigger | None:
+    if (threshold := thresholds.get(f"{resource}EvictThresholdPercent")) is None:
+        return None
+    return UsageTrigger(
+        threshold_percent=threshold,
+        lower_percent=thresholds.get(f"{resource}EvictLowerPercent", max(threshold - _LOWER_MARK_GAP, 0)),
+        max_priority=thresholds.get("evictEnabledPriorityThreshold"),
+        window_seconds=thresholds.get("cpuEvictTimeWindowSeconds", 1) if resource == CPU else 1,
+    )
+
+
+def _allocatable_trigger(thresholds: Document, resource: str) -> UsageTrigger | None:
+    threshold, lower, priority = map(thresholds.get, gaps.allocatable_fields(resource))
+    if threshold is None or lower is None or priority is None:
+        return None
+    return UsageTrigger(threshold_percent=threshold, lower_percent=lower, max_priority=priority)
+
+
+def _satisfaction_trigger(thresholds: Document) -> SatisfactionTrigger | None:
+    if not gaps.satisfaction_is_usable(thresholds):
+        return None
+    lower, upper = (thresholds[name] for name in gaps.SATISFACTION_MARKS)
+    return SatisfactionTrigger(
+        lower_percent=lower,
+        upper_percent=upper,
+        usage_percent=thresholds.get("cpuEvictBEUsageThresholdPercent", 90),
+        window_seconds=thresholds.get("cpuEvictTimeWindowSeconds", 1),
+        basis="allocatable" if thresholds["cpuEvictPolicy"] == "evictByAllocatable" else "limit",
+    )

@@ -1,0 +1,71 @@
+"""Nodes indexed by label, so that a selector is matched against thousands of them in a few integer operations."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, reduce
+from operator import or_
+
+from cotenant.model.node import Node
+from cotenant.model.selectors import Labels, Requirement, Selector
+
+NodeSet = int  # bit i stands for the fleet's i-th node
+
+
+class Fleet:
+    """A fixed list of nodes. Each key is indexed on first use, so keep a Fleet until labels or annotations change."""
+
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+        self.nodes = tuple(nodes)
+        self.everyone: NodeSet = (1 << len(self.nodes)) - 1
+        self._by_label: dict[str, dict[str, NodeSet]] = {}
+        self._by_annotation: dict[str, dict[str, NodeSet]] = {}
+
+    def matching(self, selector: Selector) -> NodeSet:
+        found = self.everyone
+        for requirement in selector.requirements:
+            found &= self._meeting(requirement)
+        return found
+
+    def called(self, names: Iterable[str]) -> NodeSet:
+        return union(1 << self._positions[name] for name in names if name in self._positions)
+
+    def by_label(self, key: str) -> Mapping[str, NodeSet]:
+        if key not in self._by_label:
+            self._by_label[key] = _index([node.labels for node in self.nodes], key)
+        return self._by_label[key]
+
+    def by_annotation(self, key: str) -> Mapping[str, NodeSet]:
+        if key not in self._by_annotation:
+            self._by_annotation[key] = _index([node.annotations for node in self.nodes], key)
+        return self._by_annotation[key]
+
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        while nodes:
+            lowest = nodes & -nodes
+            yield self.nodes[lowest.bit_length() - 1]
+            nodes ^= lowest
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {node.name: position for position, node in enumerate(self.nodes)}
+
+    def _meeting(self, requirement: Requirement) -> NodeSet:
+        key, index = requirement.key, self.by_label(requirement.key)
+        if requirement.operator in ("In", "NotIn"):
+            found = union(index.get(value, 0) for value in requirement.values)
+        elif requirement.operator in ("Exists", "DoesNotExist"):
+            found = union(index.values())
+        else:
+            found = union(nodes for value, nodes in index.items() if requirement.matches({key: value}))
+        return self.everyone ^ found if requirement.operator in ("NotIn", "DoesNotExist") else found
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    return reduce(or_, sets, 0)
+
+
+def _index(maps: list[Labels], key: str) -> dict[str, NodeSet]:
+    index: dict[str, NodeSet] = {}
+    for position, entries in enumerate(maps):
+        if (value := entries.get(key)) is not None:
+            index[value] = index.get(value, 0) | 1 << position
+    return index

@@ -1,0 +1,80 @@
+"""Everything that is wrong with a cluster's policy, in both dialects and the descheduler's configuration."""
+
+from collections.abc import Sequence
+
+from cotenant.dialects.katalyst.admission import judge
+from cotenant.dialects.katalyst.configs import KATALYST_KINDS, Catalog, read_configs
+from cotenant.dialects.katalyst.documents import key_of
+from cotenant.dialects.koordinator.descheduler.reader import check_descheduler, is_descheduler_config
+from cotenant.dialects.koordinator.slo.check import check_config, find_slo_config, is_slo_config
+from cotenant.dialects.koordinator.slo.overrides import override_findings
+from cotenant.model import kinds, names
+from cotenant.model.findings import Finding, Manifest
+from cotenant.model.fleet import Fleet
+from cotenant.policy.lenders import double_lending
+
+
+def is_checked(manifest: Manifest) -> bool:
+    return is_slo_config(manifest) or manifest.kind in KATALYST_KINDS or is_descheduler_config(manifest)
+
+
+def check_policy(
+    configs: Sequence[Manifest],
+    fleet: Fleet,
+    now: float,
+    previous: Sequence[Manifest] = (),
+    *,
+    live: bool = False,
+) -> list[Finding]:
+    """With `previous`, the change is judged as admission would: faults that it does not touch are passed over.
+
+    `live` says that the configs are all that a cluster holds, so that no KatalystCustomConfig is assumed.
+    """
+    slo, catalog = find_slo_config(configs), read_configs(configs, now, assume_registered=not live)
+    findings = misplaced(configs)
+    if slo:
+        findings += check_config(slo, find_slo_config(previous), fleet)
+        findings += override_findings(fleet)
+    findings += _katalyst_changes(catalog, configs, previous, now, live) if previous else catalog.findings
+    findings += double_lending(slo, catalog, fleet)
+    for manifest in filter(is_descheduler_config, configs):
+        if not any(_is_same(manifest, earlier) for earlier in previous):
+            findings += check_descheduler(manifest)
+    return list(dict.fromkeys(findings))
+
+
+def misplaced(configs: Sequence[Manifest]) -> list[Finding]:
+    message = f"only the {names.SLO_CONFIG_NAME} in {names.SLO_CONFIG_NAMESPACE} is read; move this one there"
+    return [
+        each.warning("wrong-namespace", ("metadata", "namespace"), message)
+        for each in configs
+        if (each.kind, each.name) == (kinds.CONFIG_MAP.name, names.SLO_CONFIG_NAME) and not is_slo_config(each)
+    ]
+
+
+def _katalyst_changes(
+    catalog: Catalog, configs: Sequence[Manifest], previous: Sequence[Manifest], now: float, live: bool
+) -> list[Finding]:
+    before = {(each.kind, key_of(each)): each for each in previous}
+    known = {_essence(each) for each in read_configs(previous, now, assume_registered=not live).findings}
+    findings = []
+    for manifest in (each for each in configs if each.kind in KATALYST_KINDS):
+        old = before.get((manifest.kind, key_of(manifest)))
+        own = [each for each in catalog.findings if each.object == f"{manifest.kind} {manifest.key}"]
+        if old and _is_same(manifest, old):
+            findings += [each for each in own if _essence(each) not in known]
+        elif old and manifest.kind == kinds.ADMIN_QOS.name and any(each.rule == "overlap" for each in own):
+            findings += judge(manifest, configs, now, old)  # an overlap that the edit inherits does not block it
+        else:
+            findings += own
+    return findings
+
+
+def _essence(finding: Finding) -> tuple[str, str, str]:
+    return finding.rule, finding.object, finding.path
+
+
+def _is_same(manifest: Manifest, other: Manifest) -> bool:
+    """Whether it is the same object with the same content, whatever the API server has added to either."""
+    fields = {*manifest.body, *other.body} - {"metadata", "status"}
+    return manifest.name == other.name and all(manifest.body.get(name) == other.body.get(name) for name in fields)

@@ -1,0 +1,111 @@
+"""Each node's policy. The result depends on nothing but the arguments, so a restart changes nothing."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from cotenant.dialects.katalyst import resolution as katalyst
+from cotenant.dialects.katalyst.configs import Catalog, read_configs
+from cotenant.dialects.katalyst.rollout import Assignment, Fallback, Rollout, roll_out
+from cotenant.dialects.koordinator.slo import sections
+from cotenant.dialects.koordinator.slo.check import find_slo_config, texts_of
+from cotenant.dialects.koordinator.slo.last_good import LastGood
+from cotenant.dialects.koordinator.slo.resolver import Held, Resolved, SloResolver
+from cotenant.model.findings import Manifest
+from cotenant.model.fleet import Fleet
+from cotenant.model.node_policy.spec import Expiry, NodePolicySpec, Settings
+from cotenant.model.times import format_time
+from cotenant.policy.combine import combine
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What earlier policy left behind. Without it, every node starts from the defaults."""
+
+    last_good: LastGood = field(default_factory=LastGood)
+    assignments: Mapping[str, Assignment | None] = field(default_factory=dict)  # by node
+    failed: Set[str] = frozenset()  # nodes whose agents could not apply what they were given
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a node gets. Nodes with the same inputs share one, so do not change its documents."""
+
+    spec: NodePolicySpec
+    slo: Resolved
+    assignment: Assignment | None
+    held_back: str  # why it lacks the current version of the AdminQoSConfiguration that is meant for it
+
+    @property
+    def node_slo(self) -> dict[str, Any]:
+        return self.slo.delivered.node_slo
+
+    @property
+    def node_metric(self) -> dict[str, Any]:
+        return self.slo.delivered.node_metric
+
+    @cached_property
+    def rows(self) -> list[tuple[str, Any, str]]:
+        """Each setting's path, value and source, as written."""
+        return [*self.slo.written.rows(), *(katalyst.setting_rows(self.assignment) if self.assignment else ())]
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """It holds until a policy object or a node's labels or annotations change, or until `catalog.next_expiry`."""
+
+    nodes: dict[str, Outcome]
+    last_good: LastGood
+    catalog: Catalog
+    rollout: Rollout
+
+    @property
+    def memory(self) -> Memory:
+        return Memory(self.last_good, self.rollout.assignments)
+
+    def held(self) -> dict[Held, list[str]]:
+        """The nodes that keep an earlier value, for each section and reason."""
+        nodes: dict[Held, list[str]] = {}
+        for name, outcome in self.nodes.items():
+            for held in outcome.slo.held:
+                nodes.setdefault(held, []).append(name)
+        return nodes
+
+
+def resolve_policy(
+    configs: Iterable[Manifest], fleet: Fleet, now: float, memory: Memory | None = None, *, live: bool = False
+) -> Resolution:
+    """`live` says that the configs are all that a cluster holds, so that no KatalystCustomConfig is assumed."""
+    configs, memory = list(configs), memory or Memory()
+    slo = SloResolver(texts_of(find_slo_config(configs)), fleet, memory.last_good)
+    catalog = read_configs(configs, now, assume_registered=not live)
+    rollout = roll_out(catalog, fleet.nodes, memory.assignments, memory.failed)
+    shared: dict[object, Outcome] = {}
+    nodes = {}
+    for node in fleet.nodes:
+        resolved, assignment = slo.resolve(node), rollout.assignments[node.name]
+        fallback, held_back = rollout.fallbacks.get(node.name), rollout.held.get(node.name, "")
+        key = (resolved, _version(assignment), fallback and (fallback.at, _version(fallback.assignment)), held_back)
+        if key not in shared:
+            shared[key] = Outcome(_spec(resolved, assignment, fallback), resolved, assignment, held_back)
+        nodes[node.name] = shared[key]
+    return Resolution(nodes, slo.last_good, catalog, rollout)
+
+
+def _version(assignment: Assignment | None) -> tuple[str, str] | None:
+    return (assignment.key, assignment.hash) if assignment else None
+
+
+def _spec(resolved: Resolved, assignment: Assignment | None, fallback: Fallback | None) -> NodePolicySpec:
+    own = resolved.delivered.values(sections.COTENANT)
+
+    def settings(given: Assignment | None) -> Settings:
+        admin = katalyst.resolve(given.document) if given else Settings()
+        return combine(resolved.settings, admin, own.get("memoryGuard"))
+
+    expiry = (
+        Expiry(at=format_time(math.ceil(fallback.at)), settings=settings(fallback.assignment)) if fallback else None
+    )
+    return NodePolicySpec(mode=own.get("mode"), settings=settings(assignment), expiry=expiry)
