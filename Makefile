@@ -1,11 +1,17 @@
 PYTHON ?= python3
+# More workers than a two-core machine has: integration tests mostly wait.
+JOBS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-cgroup-v2 lint bench
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup --no-loadscope-reorder $(ARGS)
+
+test-cgroup-v2: $(INSTALLED)
+	$(BIN)/python -m tests.bed.emulator $(BIN)/python -m pytest --confcutdir=tests/cgroup_v2 \
+		-p no:cacheprovider -W ignore::pytest.PytestConfigWarning $(or $(ARGS),tests/cgroup_v2)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

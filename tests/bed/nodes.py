@@ -22,6 +22,7 @@ from tests.bed.tools import RUNTIME, bundle, require, tool
 from tests.bed.waiting import eventually
 
 GIB = 1 << 30
+PROGRAMS = ("containerd", "ctr", "kubelet", "ip", "iptables", "nsenter", "unshare", "setpriv", "busybox")
 _NAMESPACES = ["--cgroup", "--net", "--mount", "--uts", "--ipc", "--pid"]
 
 
@@ -31,7 +32,7 @@ def real_nodes(plane, count=1, *, memory=2 * GIB, kubelet=None):
 
     `memory` is each node's size in bytes, or None for the host's. `kubelet` holds KubeletConfiguration fields.
     """
-    require("containerd", "ctr", "kubelet", "ip", "iptables", "nsenter", "unshare", "setpriv", "busybox", root=True)
+    require(*PROGRAMS, root=True)
     with ExitStack() as stack:
         folder = Path(tempfile.mkdtemp(prefix="nodes-", dir=plane.folder))
         stack.callback(shutil.rmtree, folder)

@@ -1,8 +1,18 @@
+import contextlib
+import json
+import os
+import re
 import sys
+import tempfile
+from pathlib import Path
+
+import pytest
 
 from tests.bed import objects
-from tests.bed.nodes import wait_for_pod
-from tests.bed.waiting import eventually
+from tests.bed.nodes import PROGRAMS, wait_for_pod
+from tests.bed.processes import Process
+from tests.bed.tools import REPOSITORY, require
+from tests.bed.waiting import eventually, eventually_equal
 
 
 def test_pods_on_two_small_nodes_reach_each_other_and_the_api_server(plane, api, nodes):
@@ -27,3 +37,40 @@ def test_pods_on_two_small_nodes_reach_each_other_and_the_api_server(plane, api,
     limit = next(file for file in (folder / "memory.max", folder / "memory.limit_in_bytes") if file.exists())
     assert first.run(["hostname"]).stdout == "n1\n"
     assert int(limit.read_text()) == 64 << 20
+
+
+DOOMED_RUN = """
+import json, signal
+from tests.bed import objects
+from tests.bed.control_plane import ControlPlane
+from tests.bed.nodes import real_nodes
+
+with ControlPlane() as plane, real_nodes(plane) as (node,):
+    node.start_pod(objects.pod("sleeper"))
+    print(json.dumps([str(folder.parent) for folder in node.cgroup.folders]), flush=True)
+    signal.pause()
+"""
+
+
+def processes_mentioning(text):
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            found += [file.parent.name] * (os.fsencode(text) in file.read_bytes())
+    return found
+
+
+@pytest.mark.root
+@pytest.mark.real_nodes
+def test_a_killed_run_leaves_no_process_or_cgroup():
+    require(*PROGRAMS, "kube-apiserver", root=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-c", DOOMED_RUN]
+        with Process(command, Path(scratch, "run.log"), env={"TMPDIR": scratch}, cwd=REPOSITORY) as doomed:
+            report = doomed.wait_until(lambda: re.search(r'^\[".*\]$', doomed.output(), re.MULTILINE), "a pod to run")
+            groups = [Path(folder) for folder in json.loads(report[0])]
+            assert all(group.is_dir() for group in groups)
+            assert processes_mentioning(scratch)
+
+        eventually_equal(lambda: [group for group in groups if group.exists()], [])
+        eventually_equal(lambda: processes_mentioning(scratch), [])
