@@ -17,6 +17,7 @@ MIN_RATE = 8_000  # the kernel needs some rate, and under this a packet takes se
 MAX_RATE = 10**13
 RESERVE_PERCENT = 5  # for the node's own traffic, and for a class that the policy does not mention
 TRICKLE_DIVISOR = 1000  # a class without a request still gets this part of the total, so its connections live
+SCALED_DOWN = "scaled down"
 
 
 class Share(Struct, frozen=True):
@@ -64,7 +65,7 @@ def _granted(request: int, ceiling: int, requested: int, total: int) -> tuple[in
     if not request:
         return 0, "no request"
     if requested > total:
-        return min(request, ceiling) * total // requested, f"scaled down: requests add up to {format_rate(requested)}"
+        return min(request, ceiling) * total // requested, f"{SCALED_DOWN}: requests add up to {format_rate(requested)}"
     if request > ceiling:
         return ceiling, f"the request of {format_rate(request)} is over the ceiling"
     return request, ""

@@ -18,6 +18,7 @@ from cotenant.protection.network.members import Member
 from cotenant.protection.network.shares import (
     BORROWING_ORDER,
     MIN_RATE,
+    SCALED_DOWN,
     Share,
     Way,
     bits,
@@ -59,6 +60,10 @@ class Tree(Struct, frozen=True):
     classes: tuple[HtbClass, ...]  # parents before their children
     queue_of: Mapping[str, int]  # by pod key
     limit_of: Mapping[str, int]  # bits per second, for the pods whose limit is under their class's ceiling
+
+    @property
+    def overbooked(self) -> bool:
+        return any(share.note.startswith(SCALED_DOWN) for share in self.shares)
 
 
 def plan_tree(policy: NetworkPolicy, way: Way, total: int, mtu: int, members: Sequence[Member]) -> Tree:
