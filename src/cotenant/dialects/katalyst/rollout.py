@@ -71,7 +71,7 @@ def roll_out(
             rollout.progress[winner.key].targets.append(name)
         if had and name in failed and had.is_current(catalog.configs[had.key]):
             rollout.progress[had.key].failed.append(name)
-    for key, config in catalog.configs.items():
+    for config in catalog.configs.values():
         _hand_out(config, _obstacle(config, rollout, invalid), holding, rollout)
     _count_updated(catalog, rollout)
     for name, assignment in rollout.assignments.items():

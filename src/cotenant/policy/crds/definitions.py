@@ -98,7 +98,8 @@ def all_crds() -> list[dict[str, Any]]:
 
 def crds_named(wanted: Sequence[str]) -> list[dict[str, Any]]:
     """By any name that kubectl knows them by."""
-    crds, by_name = all_crds(), {}
+    crds = all_crds()
+    by_name: dict[str, dict[str, Any]] = {}
     for crd in crds:
         names = crd["spec"]["names"]
         by_name |= dict.fromkeys(
