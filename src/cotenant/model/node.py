@@ -22,3 +22,7 @@ class Node(Struct, frozen=True, gc=False):
     taints: tuple[Taint, ...] = ()
     ready: bool = True
     cordoned: bool = False
+
+    def kubelet_reserve(self, resource: str) -> int:
+        """What the kubelet keeps from pods."""
+        return max(self.capacity.get(resource, 0) - self.allocatable.get(resource, 0), 0)
