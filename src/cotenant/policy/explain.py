@@ -1,10 +1,12 @@
 """What each node would get and what it could lend, for `explain` and the reports built on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from cotenant.dialects.koordinator.slo.check import find_slo_config
 from cotenant.lending.amount import Amount
 from cotenant.lending.lendable import lendable
+from cotenant.model import kinds, names
 from cotenant.model.cluster import Cluster
 from cotenant.model.findings import Manifest
 from cotenant.model.fleet import Fleet
@@ -22,6 +24,7 @@ class NodeExplanation:
 class Explanation:
     nodes: list[NodeExplanation]  # by name
     resolution: Resolution
+    assumptions: list[str]  # what the input lacks, and what was taken in its place
 
     def groups(self) -> list[list[NodeExplanation]]:
         """Nodes with the same policy from the same sources, the largest group first."""
@@ -45,4 +48,17 @@ def explain(
         policy = outcome.spec.settings.lending
         amounts = lendable(policy, cluster.nodes[name], pods.get(name, ()), cluster.readings.get(name), now)
         nodes.append(NodeExplanation(name, outcome, amounts))
-    return Explanation(nodes, resolution)
+    return Explanation(nodes, resolution, list(_assumptions(cluster, nodes, resolution)))
+
+
+def _assumptions(cluster: Cluster, nodes: list[NodeExplanation], resolution: Resolution) -> Iterator[str]:
+    if not (find_slo_config(cluster.configs) or resolution.catalog.configs):
+        yield f"no {names.SLO_CONFIG_NAME} or {kinds.ADMIN_QOS.name} is in force, so every node has the defaults"
+    if unregistered := [each for each in resolution.catalog.findings if each.rule == "not-registered"]:
+        yield f"{unregistered[0].object}: {unregistered[0].message}"
+    policies = (node.outcome.spec.settings.lending for node in nodes)
+    if any(policy.batch or policy.reclaim for policy in policies):
+        if not cluster.readings:
+            yield "the input has no readings (NodeMetric or metrics.k8s.io), so no node lends anything"
+        elif not cluster.pods:
+            yield "the input has no pods, so the amounts follow the readings alone and count no requests"

@@ -1,0 +1,167 @@
+"""The result of `explain` for people: one block for each group of nodes with the same policy."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+
+from cotenant.model import names
+from cotenant.model.errors import printable
+from cotenant.model.findings import listed
+from cotenant.model.node_policy.resources import NetworkPolicy, Rate
+from cotenant.model.quantity import format_amount, format_rate
+from cotenant.policy.explain import Explanation, NodeExplanation
+from cotenant.policy.resolve import Outcome
+from cotenant.protection.network.shares import SCALED_DOWN, WAYS, class_shares
+from cotenant.report.terminal import aligned, counted
+
+GROUPS_SHOWN = 20
+NODES_SHOWN = 10
+
+_Group = Sequence[NodeExplanation]
+
+
+def explanation_text(explanation: Explanation, everything: bool, arithmetic_for_all: bool) -> Iterator[str]:
+    groups = explanation.groups()
+    shown = groups if everything or arithmetic_for_all else groups[:GROUPS_SHOWN]
+    for group in shown:
+        outcome = group[0].outcome
+        members = listed((node.name for node in group), len(group) if everything else NODES_SHOWN)
+        yield click.style(printable(f"{counted(len(group), 'node')}: {members}"), bold=True)
+        yield from _indented(click.style(printable(note), fg="yellow") for note in _notes(outcome))
+        yield from _part("Settings", _settings(outcome, everything))
+        yield from _part(
+            "Not enforced", aligned([(each.path, each.reason) for each in outcome.spec.settings.unsupported])
+        )
+        if network := outcome.spec.settings.network:
+            yield from _part(*_network(network))
+        yield from _part("Lending", _lending(group, everything or arithmetic_for_all))
+        yield ""
+    if rest := groups[len(shown) :]:
+        hidden = counted(sum(map(len, rest)), "node")
+        yield f"{counted(len(rest), 'more group')} with {hidden}; name a node, or add --all."
+    if invalid := explanation.resolution.catalog.invalid:
+        yield click.style(
+            printable(f"Invalid, and given to no node: {listed(invalid)}. `cotenant check` says why."), fg="red"
+        )
+    yield f"{counted(len(explanation.nodes), 'node')} in {counted(len(groups), 'group')}."
+
+
+def _part(title: str, lines: Iterable[str]) -> Iterator[str]:
+    if body := list(_indented(lines)):
+        yield ""
+        yield from _indented([click.style(title, fg="cyan"), *body])
+
+
+def _indented(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" if line else "" for line in lines)
+
+
+def _notes(outcome: Outcome) -> Iterator[str]:
+    for held in outcome.slo.held:
+        yield f"The manager keeps the last good {held.section}, or its defaults: {held.reason}"
+    if outcome.held_back:
+        yield f"These nodes keep the AdminQoSConfiguration they had, if any: {outcome.held_back}."
+    if expiry := outcome.spec.expiry:
+        yield f"A temporary AdminQoSConfiguration holds until {expiry.at}."
+    if outcome.spec.mode == "observe":
+        yield "cotenant-config sets observe mode here: the rest shows what enforcing would do."
+
+
+def _settings(outcome: Outcome, everything: bool) -> Iterator[str]:
+    sections: dict[str, list[tuple[str, str, str]]] = {}
+    for path, value, source in outcome.rows:
+        section, _, field = path.partition(".")
+        sections.setdefault(section, []).append((field or section, _shown(value), source))
+    untouched = [name for name, rows in sections.items() if not everything and all(row[2] == "default" for row in rows)]
+    for name, rows in sections.items():
+        if name not in untouched:
+            yield printable(name)
+            rows.sort(key=lambda row: row[2] == "default")
+            lines = zip(aligned(rows, widest=60), rows, strict=True)
+            yield from _indented(click.style(line, dim=True) if row[2] == "default" else line for line, row in lines)
+    if untouched:
+        yield click.style(f"at their defaults: {', '.join(untouched)}", dim=True)
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) and value and not value.isdigit() else json.dumps(value, ensure_ascii=False)
+
+
+def _network(policy: NetworkPolicy) -> tuple[str, Iterator[str]]:
+    heading = ("class", *(f"{way} {bound}" for way in WAYS for bound in ("floor", "ceiling")), "")
+    if (total := policy.total_bits_per_second) is None:
+        rows = [
+            (
+                each.qos,
+                *(cell for way in (each.egress, each.ingress) for cell in (_rate(way.request), _rate(way.limit))),
+                "",
+            )
+            for each in policy.classes
+        ]
+        return "Network, as written; the agent takes the total from the link's speed", aligned(
+            [heading, *rows], range(1, 5)
+        )
+    rows = []
+    for shares in zip(*(class_shares(policy, way, total) for way in WAYS), strict=True):
+        notes = {share.note: way for way, share in zip(WAYS, shares, strict=True)}
+        note = "; ".join(f"{way}: " * (len(notes) > 1) + note for note, way in notes.items() if note)
+        rates = (format_rate(rate) for share in shares for rate in (share.floor, share.ceiling))
+        rows.append((shares[0].qos, *rates, note))
+    lines = aligned([heading, *rows], range(1, 5))
+    return f"Network, of {format_rate(total)}", (click.style(x, fg="yellow") if SCALED_DOWN in x else x for x in lines)
+
+
+def _rate(rate: Rate | None) -> str:
+    if rate is None:
+        return "none"
+    return f"{rate.percent}%" if rate.percent is not None else format_rate(rate.bits_per_second or 0)
+
+
+def _lending(group: _Group, everything: bool) -> Iterator[str]:
+    policy = group[0].outcome.spec.settings.lending
+    lent = [
+        resource for resource in names.LENT_RESOURCES if any(node.lending[resource].value is not None for node in group)
+    ]
+    if not (policy.batch or policy.reclaim or policy.drain_reclaimed):
+        yield "off"
+        return
+    offered = names.RECLAIMED_CPU if policy.reclaim or not policy.batch else names.BATCH_CPU
+    shown = group if everything else group[:NODES_SHOWN]
+    rows = [("node", *map(_short, lent), "")]
+    for node in shown:
+        cells = (_amount(resource, node.lending[resource].value) for resource in lent)
+        rows.append((node.name, *cells, node.lending[offered].reason))
+    if len(group) > 1 and lent:
+        totals = (_amount(resource, sum(node.lending[resource].value or 0 for node in group)) for resource in lent)
+        rows.append((f"all {len(group):,}", *totals, ""))
+    yield from aligned(rows if lent else rows[1:], range(1, len(lent) + 1))
+    measured = [node for node in shown if node.lending[offered].value is not None]
+    for node in measured if everything else measured[:1]:
+        yield ""
+        yield from _arithmetic(node)
+
+
+def _arithmetic(node: NodeExplanation) -> Iterator[str]:
+    yield printable(f"how {node.name} comes to that:")
+    rows = []
+    for resource, amount in node.lending.items():
+        if amount.value is None:
+            continue
+        for position, term in enumerate(amount.terms):
+            sign = "-" if term.value < 0 else "+" if position else ""
+            rows.append(
+                ("" if position else _short(resource), sign, format_amount(resource, abs(term.value)), term.label)
+            )
+        if len(amount.terms) > 1:
+            rows.append(("", "=", format_amount(resource, amount.value), ""))
+    yield from _indented(aligned(rows, right=[2]))
+
+
+def _short(resource: str) -> str:
+    return resource.rpartition("/")[2]
+
+
+def _amount(resource: str, value: int | None) -> str:
+    return "-" if value is None else format_amount(resource, value)

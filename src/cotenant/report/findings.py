@@ -1,0 +1,68 @@
+"""The findings of `check` as text, JSON and SARIF 2.1.0."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+import msgspec
+
+from cotenant.model.errors import printable
+from cotenant.model.findings import Finding
+from cotenant.report.terminal import counted
+
+_COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
+    """Errors before warnings, and each by file and line."""
+    return sorted(findings, key=lambda each: (each.severity != "error", each.file or "", each.line or 0))
+
+
+def findings_text(findings: Sequence[Finding], allowed: bool, objects: int, nodes: int) -> Iterator[str]:
+    for finding in findings:
+        place = ":".join(str(part) for part in (finding.file, finding.line) if part)
+        verdict = click.style(f"{finding.severity} {finding.rule}", fg=_COLOURS[finding.severity], bold=True)
+        yield f"{printable(place)}: " * bool(place) + f"{verdict}: {printable(finding.message)}"
+        yield click.style(printable(f"    {finding.object}" + f", {finding.path}" * bool(finding.path)), dim=True)
+    if findings:
+        yield ""
+    errors = sum(finding.severity == "error" for finding in findings)
+    word = "Allowed" if allowed else "Refused" if errors else "Refused by --strict"
+    tested = f"against {counted(nodes, 'node')}" if nodes else "without nodes"
+    yield (
+        f"{click.style(word, fg='green' if allowed else 'red', bold=True)}: {counted(errors, 'error')} and "
+        f"{counted(len(findings) - errors, 'warning')} in {counted(objects, 'policy object')}, checked {tested}."
+    )
+
+
+def findings_json(findings: Sequence[Finding], allowed: bool) -> dict[str, Any]:
+    return {"allowed": allowed, "findings": [msgspec.structs.asdict(finding) for finding in findings]}
+
+
+def findings_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
+    rules = [{"id": rule} for rule in sorted({finding.rule for finding in findings})]
+    driver = {"name": "cotenant", "version": version("cotenant"), "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": [_result(finding) for finding in findings]}],
+    }
+
+
+def _result(finding: Finding) -> dict[str, Any]:
+    name = f"{finding.object}, {finding.path}" if finding.path else finding.object
+    location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": name}]}
+    if finding.file:
+        region = {"region": {"startLine": finding.line}} if finding.line else {}
+        location["physicalLocation"] = {"artifactLocation": {"uri": _uri(finding.file)}, **region}
+    # Brackets would start a link in a SARIF message.
+    text = f"{name}: {finding.message}".replace("[", r"\[").replace("]", r"\]")
+    return {"ruleId": finding.rule, "level": finding.severity, "message": {"text": text}, "locations": [location]}
+
+
+def _uri(file: str) -> str:
+    path = Path(file)
+    return path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
