@@ -1,5 +1,6 @@
 """The API server's verbs, over the kinds in `model.kinds`. Failures are the errors in `kube.errors`."""
 
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ T = TypeVar("T")
 
 PAGE_SIZE = 500
 _WATCH_GRACE_SECONDS = 15
+_APPLY = "application/apply-patch+yaml"
+_UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")  # JSON takes these bare; YAML does not
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,7 @@ class Client:
         metadata = body["metadata"]
         request = _about("apply", "PATCH", kind, metadata["name"], metadata.get("namespace"), "status" * status)
         query = {"force": "true", "fieldManager": manager or self.component}
-        request = replace(request, query=query, content_type="application/apply-patch+yaml")
+        request = replace(request, query=query, content_type=_APPLY)
         return await self._write(request, _typed(kind, body), dry_run)
 
     async def delete(self, kind: Kind, name: str, namespace: str | None = None, *, uid: str = "") -> bool:
@@ -166,7 +169,10 @@ class Client:
 
     async def _write(self, request: Request, body: object, dry_run: bool = False) -> Object:
         query = {"fieldManager": self.component, **request.query} | ({"dryRun": "All"} if dry_run else {})
-        return await self.request(replace(request, query=query, body=msgspec.json.encode(body)))
+        encoded = msgspec.json.encode(body)
+        if request.content_type == _APPLY:
+            encoded = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", encoded.decode()).encode()
+        return await self.request(replace(request, query=query, body=encoded))
 
 
 @asynccontextmanager

@@ -1,0 +1,72 @@
+import asyncio
+
+from cotenant.kube.queue import WorkQueue
+from tests.kube.helpers import running, until
+
+
+async def test_a_key_is_handled_once_however_often_it_is_added_and_again_if_added_meanwhile():
+    queue, handled, active = WorkQueue("test"), [], set()
+
+    async def handle(key):
+        handled.append((key, key in active))
+        active.add(key)
+        if len(handled) == 1:
+            queue.add(key)
+        await asyncio.sleep(0.01)
+        active.discard(key)
+
+    for key in "aaba":
+        queue.add(key)
+    async with running(queue.run(handle, workers=4)):
+        await until(lambda: len(handled) >= 3 and queue.idle)
+    assert handled == [("a", False), ("b", False), ("a", False)]
+
+
+async def test_a_failing_key_is_retried_and_holds_up_no_other():
+    queue, handled = WorkQueue("test"), []
+
+    async def handle(key):
+        handled.append(key)
+        if key == "bad" and handled.count(key) < 3:
+            raise RuntimeError("not yet")
+
+    queue.add("bad")
+    queue.add("good")
+    async with running(queue.run(handle)):
+        await until(lambda: handled.count("bad") == 3 and queue.idle)
+    assert handled.index("good") == 1
+
+
+async def test_retries_after_an_outage_are_spread_out(monkeypatch):
+    queue, delays = WorkQueue("test", retries_per_second=0.01), []
+    monkeypatch.setattr(queue, "add_after", lambda _, seconds: delays.append(seconds))
+
+    async def handle(_):
+        raise RuntimeError("away")
+
+    for key in range(4):
+        queue.add(key)
+    async with running(queue.run(handle)):
+        await until(lambda: len(delays) == 4)
+    assert [round(delay / 100) for delay in delays] == [0, 1, 2, 3]
+
+
+async def test_the_earliest_time_asked_for_holds():
+    queue, handled = WorkQueue("test"), asyncio.Queue()
+    for seconds in (3600, 0.01, 7200):
+        queue.add_after("a", seconds)
+    async with running(queue.run(handled.put)):
+        assert await handled.get() == "a"
+
+
+async def test_a_key_in_hand_when_a_term_ends_is_handled_in_the_next():
+    queue, handled = WorkQueue("test"), asyncio.Queue()
+
+    async def hang(key):
+        handled.put_nowait(key)
+        await asyncio.Event().wait()
+
+    queue.add("a")
+    for _ in range(2):
+        async with running(queue.run(hang)):
+            assert await handled.get() == "a"
