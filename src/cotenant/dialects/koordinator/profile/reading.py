@@ -1,0 +1,88 @@
+"""Read and check a ClusterColocationProfile."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cotenant.dialects.koordinator.profile.settings import PROFILE_SPEC
+from cotenant.dialects.koordinator.profile.strategic_merge import strategic_merge
+from cotenant.model.errors import BadValueError, quoted
+from cotenant.model.findings import Finding, Manifest, has_errors
+from cotenant.model.selectors import Labels, Selector, from_label_selector
+from cotenant.model.settings_reader import read_settings
+
+SKIP_RESOURCES_ANNOTATION = "config.koordinator.sh/skip-update-resources"
+_PERCENT = re.compile(r"[0-9]{1,3}%")
+_EMPTY_POD: Mapping[str, Any] = {"metadata": {"labels": {}, "annotations": {}}, "spec": {"containers": []}}
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    namespace_selector: Selector
+    selector: Selector
+    percent: int
+    keeps_resources: bool
+    spec: Mapping[str, Any]
+
+    def matches(self, namespace_labels: Labels, pod_labels: Labels) -> bool:
+        return self.namespace_selector.matches(namespace_labels) and self.selector.matches(pod_labels)
+
+
+def read_profile(manifest: Manifest) -> tuple[Profile | None, list[Finding]]:
+    """A profile with an error is None: it applies to no pod, where a skipped selector would apply it to all."""
+    spec, problems = read_settings(manifest.body.get("spec"), PROFILE_SPEC, ("spec",))
+    spec = spec or {}
+    findings = [
+        manifest.finding("warning" if each.kind == "unknown" else "error", "profile-field", each.path, each.message)
+        for each in problems
+    ]
+    findings += _value_errors(manifest, spec)
+    if has_errors(findings):
+        return None, findings
+    annotations = manifest.metadata.get("annotations")
+    profile = Profile(
+        manifest.name,
+        from_label_selector(spec.get("namespaceSelector", {})),
+        from_label_selector(spec.get("selector", {})),
+        _percent(spec.get("probability", 100)),
+        isinstance(annotations, Mapping) and SKIP_RESOURCES_ANNOTATION in annotations,
+        spec,
+    )
+    if not (profile.namespace_selector.requirements or profile.selector.requirements):
+        advice = "it selects nothing in particular, so it changes every new pod; add a namespaceSelector or a selector"
+        findings.append(manifest.warning("profile-matches-all", ("spec",), advice))
+    return profile, findings
+
+
+def check_labels(labels: Labels) -> None:
+    from_label_selector({"matchLabels": labels})
+
+
+def _value_errors(manifest: Manifest, spec: Mapping[str, Any]) -> Iterator[Finding]:
+    """Values that would make the API server refuse every pod that the profile touches."""
+    checks: Mapping[str, Any] = {
+        "namespaceSelector": from_label_selector,
+        "selector": from_label_selector,
+        "probability": _percent,
+        "labels": check_labels,
+        "annotations": lambda annotations: check_labels({key.lower(): "" for key in annotations}),
+        "labelKeysMapping": lambda mapping: check_labels(dict.fromkeys(mapping.values(), "")),
+        "annotationKeysMapping": lambda mapping: check_labels({key.lower(): "" for key in mapping.values()}),
+        "labelSuffixes": lambda suffixes: check_labels({key: f"x{suffix}" for key, suffix in suffixes.items()}),
+        "patch": lambda patch: strategic_merge(_EMPTY_POD, patch),
+    }
+    for field, check in checks.items():
+        try:
+            if field in spec:
+                check(spec[field])
+        except BadValueError as error:
+            yield manifest.error("profile-value", ("spec", field), str(error))
+
+
+def _percent(written: int | str) -> int:
+    percent = int(written[:-1]) if isinstance(written, str) and _PERCENT.fullmatch(written) else written
+    if not (isinstance(percent, int) and 0 <= percent <= 100):
+        raise BadValueError(f'{quoted(written)} is not a percentage from 0 to 100; write one like 50 or "50%"')
+    return percent

@@ -1,0 +1,1 @@
+"""The manager: admission, delivery of policy to nodes, and lending."""

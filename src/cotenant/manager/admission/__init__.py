@@ -1,0 +1,1 @@
+"""The webhooks, their certificate and their registrations."""
