@@ -113,7 +113,7 @@ def _read_duration(config: Config, duration: str, now: float) -> None:
         seconds = parse_duration(duration)
     except BadValueError as error:
         config.ignored = True
-        config.refuse("bad-duration", DURATION, f"{error}. Until then no node gets this config")
+        config.refuse("bad-duration", DURATION, f"{error}. As it is, no node gets this config")
         return
     created = config.manifest.metadata.get("creationTimestamp")
     try:

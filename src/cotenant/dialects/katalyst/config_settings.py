@@ -35,10 +35,10 @@ RECLAIM = Group(
     "How much the node lends as reclaimed resources.",
     {
         "enableReclaim": Boolean("true lends; false drains reclaimed pods; absent lends nothing and evicts nobody."),
-        "reservedResourceForAllocate": resources("Kept free for services, beyond what they use.", "4", "5Gi"),
-        "minReclaimedResourceForAllocate": resources("The least CPU that batch work is squeezed to.", "4", "0"),
-        "reservedResourceForReport": resources("Taken off the headroom before it is offered.", "0", "0"),
-        "minReclaimedResourceForReport": resources("The least that is offered, even on a full node.", "4", "5Gi"),
+        "reservedResourceForAllocate": resources("Kept free for services, beyond what they use.", 4, "5Gi"),
+        "minReclaimedResourceForAllocate": resources("The least CPU that batch work is squeezed to.", 4, 0),
+        "reservedResourceForReport": resources("Taken off the headroom before it is offered.", 0, 0),
+        "minReclaimedResourceForReport": resources("The least that is offered, even on a full node.", 4, "5Gi"),
         "minIgnoredReclaimedResourceForReport": resources(
             "With no more than this of either resource, neither is offered.", "0.1", "100Mi"
         ),

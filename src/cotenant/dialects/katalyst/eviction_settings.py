@@ -30,11 +30,11 @@ _PLAIN = rf"{_WHOLE}(\.[0-9]+)?%?"
 
 
 def _space(doc: str) -> Text:
-    return Text(f"{doc} Write bytes such as 10Gi, or a percentage.", pattern=f"^({_PLAIN}|{_WHOLE}[kKmMGTPeE]i?)$")
+    return Text(f"Bytes, such as 10Gi, or a percentage: {doc}", pattern=f"^({_PLAIN}|{_WHOLE}[kKmMGTPeE]i?)$")
 
 
 def _inodes(doc: str) -> Text:
-    return Text(f"{doc} Write a count or a percentage.", pattern=f"^({_PLAIN}|[0-9]+)$")
+    return Text(f"A count or a percentage: {doc}", pattern=f"^({_PLAIN}|[0-9]+)$")
 
 
 _RECLAIMED = Group(
@@ -56,7 +56,7 @@ _MEMORY = Group(
     {
         "enableSystemLevelEviction": Boolean("Evicts reclaimed pods when the node's free memory is low.", default=True),
         "systemFreeMemoryThresholdMinimum": Quantity(
-            "Free memory under this is low, as it is under the kernel's watermark.", default="0"
+            "Free memory under this is low, as it is under the kernel's watermark.", default=0
         ),
         "systemEvictionRankingMetrics": ListOf(
             "What orders the candidates, most important first.",
@@ -177,12 +177,12 @@ _DISK = Group(
     {
         "enableRootfsPressureEviction": Boolean("Evicts when space or inodes are low."),
         "minimumImageFsDiskCapacityThreshold": Quantity("Smaller disks are not watched."),
-        "minimumImageFsFreeThreshold": _space("Less free space is low."),
-        "minimumImageFsInodesFreeThreshold": _inodes("Fewer free inodes are low."),
-        "podMinimumUsedThreshold": _space("Pods that use less are spared."),
-        "podMinimumInodesUsedThreshold": _inodes("Pods that use fewer inodes are spared."),
-        "reclaimedQoSPodUsedPriorityThreshold": _space("Reclaimed pods that use more go first."),
-        "reclaimedQoSPodInodesUsedPriorityThreshold": _inodes("Reclaimed pods that use more inodes go first."),
+        "minimumImageFsFreeThreshold": _space("less free space is low."),
+        "minimumImageFsInodesFreeThreshold": _inodes("fewer free inodes are low."),
+        "podMinimumUsedThreshold": _space("pods that use less are spared."),
+        "podMinimumInodesUsedThreshold": _inodes("pods that use fewer inodes are spared."),
+        "reclaimedQoSPodUsedPriorityThreshold": _space("reclaimed pods that use more go first."),
+        "reclaimedQoSPodInodesUsedPriorityThreshold": _inodes("reclaimed pods that use more inodes go first."),
         "enableRootfsOveruseEviction": Boolean("Evicts pods that use more than their allowance."),
         "rootfsOveruseEvictionSupportedQoSLevels": texts("Levels that have an allowance.", "A QoS level."),
         "sharedQoSRootfsOveruseThreshold": Text("The allowance of a shared pod."),

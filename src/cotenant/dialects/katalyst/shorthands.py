@@ -1,5 +1,6 @@
 """Kinds of setting that AdminQoSConfiguration has many of."""
 
+from cotenant.model.quantity import Written
 from cotenant.model.settings import Integer, ListOf, MapOf, Number, Quantity, Text
 
 NO_NUMA = "Cotenant does not place or watch pods by NUMA node"
@@ -23,6 +24,6 @@ def texts(doc: str, item: str, not_enforced: str | None = None) -> ListOf:
     return ListOf(doc, Text(item), not_enforced=not_enforced)
 
 
-def resources(doc: str, cpu: str = "", memory: str = "", not_enforced: str | None = None) -> MapOf:
-    default = {"cpu": cpu, "memory": memory} if cpu else None
+def resources(doc: str, cpu: Written | None = None, memory: Written = 0, not_enforced: str | None = None) -> MapOf:
+    default = {"cpu": cpu, "memory": memory} if cpu is not None else None
     return MapOf(doc, Quantity("Cores under `cpu`, bytes under `memory`."), default=default, not_enforced=not_enforced)
