@@ -1,0 +1,193 @@
+"""A descheduler configuration with its defaults and inheritance worked out. Durations are seconds."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cotenant.model.quantity import CPU, MEMORY
+from cotenant.model.selectors import Selector
+
+TOP_LEVEL_POOL = "default"
+CountOrPercent = int | str
+
+
+class Strategy(StrEnum):
+    MINIMAL = "minimal"
+    KOORDINATOR = "koordinator"
+
+
+class Anomaly(Struct, frozen=True):
+    """A node is acted on after more than `hot_rounds` hot rounds in a row; 1 acts at once."""
+
+    hot_rounds: int = 5
+    calm_rounds: int = 3
+    timeout: float = 60.0
+
+
+class Thresholds(Struct, frozen=True):
+    """Percentages by resource, as written."""
+
+    low: Mapping[str, float] = {}
+    high: Mapping[str, float] = {}
+
+
+class Pool(Struct, frozen=True):
+    name: str = TOP_LEVEL_POOL
+    selector: Selector | None = None
+    deviation: bool = False
+    thresholds: Thresholds = Thresholds()
+    prod_thresholds: Thresholds = Thresholds()
+    weights: Mapping[str, int] = {}
+    anomaly: Anomaly = Anomaly()
+
+    @property
+    def resources(self) -> list[str]:
+        node, prod = self.thresholds, self.prod_thresholds
+        return sorted({MEMORY, *node.low, *node.high, *prod.low, *prod.high})
+
+
+class Namespaces(Struct, frozen=True):
+    include: frozenset[str] = frozenset()
+    exclude: frozenset[str] = frozenset()
+
+    def admits(self, namespace: str) -> bool:
+        return namespace not in self.exclude and (not self.include or namespace in self.include)
+
+
+class LoadRule(Struct, frozen=True):
+    """LowNodeLoad. The first pool is made of the top-level fields."""
+
+    pools: tuple[Pool, ...]
+    paused: bool = False
+    dry_run: bool = False
+    number_of_nodes: int = 0
+    reading_expiry: float = 180.0
+    namespaces: Namespaces = Namespaces()
+    pod_selectors: tuple[Selector, ...] = ()
+    node_fit: bool = True
+    detector_memory: float = 300.0
+
+
+class Protection(StrEnum):
+    """A kind of pod that a filter can keep in place."""
+
+    LOCAL_STORAGE = "PodsWithLocalStorage"
+    DAEMON_SET = "DaemonSetPods"
+    SYSTEM_CRITICAL = "SystemCriticalPods"
+    BARE = "BarePods"
+    CLAIMS = "PodsWithPVC"
+    NO_BUDGET = "PodsWithoutPDB"
+    RESOURCE_CLAIMS = "PodsWithResourceClaims"
+    PREFERS_NO_EVICTION = "PreferNoEviction"
+    HIGHEST_COST = "HighestEvictionCost"
+    ALL_REPLICAS = "ExpectedReplicas"
+
+
+USUAL_PROTECTIONS = frozenset(
+    {Protection.LOCAL_STORAGE, Protection.DAEMON_SET, Protection.SYSTEM_CRITICAL, Protection.BARE}
+)
+
+
+class PodFilter(Struct, frozen=True):
+    """What DefaultEvictor or MigrationController refuses to evict. The defaults are DefaultEvictor's."""
+
+    protections: frozenset[Protection] = USUAL_PROTECTIONS
+    storage_classes: frozenset[str] = frozenset()  # narrows CLAIMS
+    selector: Selector | None = None
+    namespaces: Namespaces = Namespaces()
+    priority_below: int | str | None = None  # a value, or the name of a PriorityClass
+    min_replicas: int = 0
+    min_age: float = 0.0
+
+
+class Limiter(Struct, frozen=True):
+    """A token bucket that refills by `moves` each `duration`. For a workload, None is its own concurrency limit."""
+
+    duration: float
+    moves: CountOrPercent | None = None
+    burst: int = 1
+
+
+class Migration(Struct, frozen=True):
+    """How MigrationController paces moves. A limit of 0 is none. Gates that pace are named in `skipped_gates`."""
+
+    dry_run: bool = False
+    concurrent_reconciles: int = 1
+    max_globally: int = 0
+    max_per_node: int = 2
+    max_per_namespace: int = 0
+    max_per_workload: CountOrPercent | None = None
+    max_unavailable_per_workload: CountOrPercent | None = None
+    skipped_gates: frozenset[str] = frozenset()
+    workload_limiter: Limiter | None = Limiter(300.0)
+    namespace_limiter: Limiter | None = None
+    job_mode: str = "ReservationFirst"
+    job_ttl: float = 300.0
+    scheduler_names: tuple[str, ...] = ("koord-scheduler",)
+    evict_qps: float = 10.0
+    evict_burst: int = 1
+    eviction_policy: str = "Eviction"
+    delete_options: Mapping[str, Any] = {}
+    arbitration_interval: float = 0.5
+
+
+def workload_limit(replicas: int, written: CountOrPercent | None) -> int:
+    """How many of a workload's pods may be migrating, or unavailable, at once."""
+    if written is None:
+        limit = replicas // 10 if replicas > 10 else 2 if replicas >= 4 else 1
+    else:
+        limit = written if isinstance(written, int) else replicas * int(written.removesuffix("%")) // 100
+    return min(max(limit, 1), replicas)
+
+
+class Profile(Struct, frozen=True):
+    name: str = "koord-descheduler"
+    load: LoadRule | None = None  # None unless LowNodeLoad is enabled
+    node_selector: Selector | None = None
+    filters: tuple[PodFilter, ...] = (PodFilter(),)
+    evictor: Literal["MigrationController", "DefaultEvictor"] = "DefaultEvictor"
+    migration: Migration = Migration()
+
+
+class Caps(Struct, frozen=True):
+    """The most evictions in one round. None is no limit, and 0 allows none."""
+
+    per_node: int | None = None
+    per_namespace: int | None = None
+    total: int | None = None
+
+
+class Election(Struct, frozen=True):
+    enabled: bool = True
+    namespace: str = "koordinator-system"
+    name: str = "koord-descheduler"
+    lease_duration: float = 15.0
+    renew_deadline: float = 10.0
+    retry_period: float = 2.0
+
+
+class DeschedulerConfig(Struct, frozen=True):
+    profiles: tuple[Profile, ...]
+    interval: float = 0.0  # 0 runs one round
+    dry_run: bool = False
+    node_selector: Selector | None = None
+    caps: Caps = Caps()
+    election: Election = Election()
+    healthz_address: str = "0.0.0.0:10251"
+    metrics_address: str = "0.0.0.0:10251"
+
+    def is_dry(self, profile: Profile) -> bool:
+        """Whether the profile's evictions are only listed. SoftEviction never meant a real one, so it counts."""
+        migration = profile.migration
+        soft = migration.dry_run or migration.eviction_policy == "SoftEviction"
+        rule_is_dry = profile.load is not None and profile.load.dry_run
+        return self.dry_run or rule_is_dry or (soft and profile.evictor == "MigrationController")
+
+
+MIGRATION_FILTER = PodFilter(USUAL_PROTECTIONS | {Protection.HIGHEST_COST, Protection.ALL_REPLICAS})
+_DEFAULT_POOL = Pool(thresholds=Thresholds({CPU: 45, MEMORY: 55}, {CPU: 75, MEMORY: 80}), weights={CPU: 1, MEMORY: 1})
+DEFAULT_CONFIG = DeschedulerConfig(
+    (Profile(load=LoadRule((_DEFAULT_POOL,)), filters=(MIGRATION_FILTER,), evictor="MigrationController"),)
+)

@@ -1,0 +1,1 @@
+"""DeschedulerConfiguration and its plugins' arguments. `reader` is the way in."""

@@ -1,0 +1,60 @@
+"""Collects the findings about one document, each at its place."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cotenant.balancing.config import Namespaces
+from cotenant.model.errors import BadValueError
+from cotenant.model.findings import FieldPath, Finding, Manifest
+from cotenant.model.selectors import Selector, from_label_selector
+from cotenant.model.settings import Group, written_leaves
+from cotenant.model.settings_reader import read_settings
+
+Document = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """A place in a manifest. All places reached with `at` add to the same findings."""
+
+    manifest: Manifest
+    path: FieldPath = ()
+    in_use: bool = True  # the values of a plugin that is not enabled must decode, but are not judged
+    findings: list[Finding] = field(default_factory=list)
+
+    def at(self, *steps: str | int) -> "Notes":
+        return replace(self, path=(*self.path, *steps))
+
+    def refuse(self, rule: str, message: str) -> None:
+        if self.in_use:
+            self.findings.append(self.manifest.error(rule, self.path, message))
+        else:
+            self.warn(rule, f"{message} (an error once the plugin is enabled)")
+
+    def warn(self, rule: str, message: str) -> None:
+        self.findings.append(self.manifest.warning(rule, self.path, message))
+
+    def read(self, written: Any, schema: Group) -> Document:
+        """The well-typed part of a document. Upstream decodes strictly, so an unknown key is an error."""
+        document, problems = read_settings(written, schema)
+        for problem in problems:
+            place = replace(self.at(*problem.path), in_use=self.in_use or problem.kind != "range")
+            place.refuse(f"descheduler-{problem.kind}", problem.message)
+        for path, value, reason in written_leaves(document or {}, schema):
+            if reason and value:
+                self.at(*path).warn("descheduler-not-enforced", f"{path[-1]} has no effect: {reason}")
+        return document or {}
+
+    def selector(self, document: Document, key: str) -> Selector | None:
+        try:
+            return from_label_selector(document[key]) if key in document else None
+        except BadValueError as error:
+            self.at(key).refuse("descheduler-selector", str(error))
+            return None
+
+    def namespaces(self, document: Document, key: str) -> Namespaces:
+        include, exclude = (frozenset(document.get(key, {}).get(side, ())) for side in ("include", "exclude"))
+        if include and exclude:
+            self.at(key).refuse("descheduler-namespaces", "include and exclude are both set; keep one of them")
+        return Namespaces(include, exclude)
