@@ -82,8 +82,8 @@ class PodShape(Wire):
 
 
 _DECODER = msgspec.json.Decoder(_QuickPod)
-_ENCODER = msgspec.msgpack.Encoder()
-_SHARED_SPEC = msgspec.msgpack.Decoder(SharedSpec)
+_ENCODER = msgspec.json.Encoder()
+_SHARED_SPEC = msgspec.json.Decoder(SharedSpec)
 _STRINGS = msgspec.json.Decoder(dict[str, str] | None)
 _OWNERS = msgspec.json.Decoder(list[Owner] | None)
 _RESIZING = ("PodResizePending", "PodResizeInProgress")
@@ -127,6 +127,12 @@ def decode_pod(raw: Json) -> Pod:
         created=created,
         started=_started(status.start_time, meta.creation_timestamp, created),
     )
+
+
+def forget_shared_values() -> None:
+    """For a process that holds few pods, where remembering those that have gone costs more than sharing saves."""
+    for remembered in (_shared, _spec, _owner):
+        remembered.cache_clear()
 
 
 def _started(start_time: str | None, creation_time: str | None, created: float) -> float | None:
