@@ -53,7 +53,9 @@ def _pools(args: Document, notes: Notes) -> tuple[Pool, ...]:
     inherited = {key: args[key] for key in _INHERITED if key in args} | {"resourceWeights": _top_level_weights(args)}
     pools = [_pool(TOP_LEVEL_POOL, args, dict(args) | inherited, Anomaly(), notes)]
     for index, own in enumerate(args.get("nodePools", ())):
-        name = own.get("name") or f"nodePools[{index}]"
+        name = own.get("name", "")
+        if not name or any(pool.name == name for pool in pools):
+            name = f"nodePools[{index}]"
         pools.append(_pool(name, own, inherited | own, pools[0].anomaly, notes.at("nodePools", index)))
     return tuple(pools)
 

@@ -1,0 +1,42 @@
+"""The `minimal` strategy: cool as many nodes as possible, each with its tiered optimum, then ease the rest."""
+
+from collections.abc import Sequence
+
+from cotenant.balancing.board import Board
+from cotenant.balancing.relief import Relief
+from cotenant.balancing.survey import Sweep
+
+
+def relieve_minimally(board: Board, sweeps: Sequence[Sweep]) -> dict[int, str]:
+    """Book the evictions, and say why each node that stays hot does."""
+    work = [(sweep, at) for sweep in sweeps for at in sweep.sources]
+    waiting, unsolved = _cool_all(board, work)
+    if board.bookings and any(relief.was_crowded for relief in unsolved):
+        # Room is scarce, so headroom is a luxury: see whether smaller pods, packed tightly, cool more nodes.
+        roomy, passed_over = board.take_back(0), board.passed_over
+        board.packs, board.passed_over = True, {}
+        packed = _cool_all(board, work)
+        if len(packed[1]) < len(unsolved):
+            waiting, unsolved = packed
+        else:
+            board.take_back(0)
+            board.passed_over = passed_over
+            for booking in roomy:
+                board.rebook(booking)
+        board.packs = False
+    return {each.at: Relief(board, each.sweep, each.at).ease() for each in unsolved if each.at not in waiting} | waiting
+
+
+def _cool_all(board: Board, work: Sequence[tuple[Sweep, int]]) -> tuple[dict[int, str], list[Relief]]:
+    """Returns the nodes whose relief is held back by a pacing limit, and those that nothing cools."""
+    waiting: dict[int, str] = {}
+    unsolved = []
+    for sweep, at in work:
+        if at in waiting or not board.excess(sweep, at, sweep.rows):
+            continue
+        relief = Relief(board, sweep, at)
+        # Cooling the node's prod usage too, if it can be done, saves coming back for it in the next round.
+        joint = board.excess(sweep, at) != board.excess(sweep, at, sweep.rows)
+        if not ((joint and Relief(board, sweep, at, slice(None)).cool(waiting)) or relief.cool(waiting)):
+            unsolved.append(relief)
+    return waiting, unsolved

@@ -1,0 +1,132 @@
+"""One round of balancing. `plan` and the live descheduler both come through here."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cotenant.balancing.assumptions import assumptions, live_differences
+from cotenant.balancing.board import Board, Booking
+from cotenant.balancing.config import DeschedulerConfig, Strategy
+from cotenant.balancing.detector import Streaks
+from cotenant.balancing.in_order import relieve_in_order
+from cotenant.balancing.loads import on_any_row
+from cotenant.balancing.minimal import relieve_minimally
+from cotenant.balancing.outcome import describe_eviction, node_loads, skips
+from cotenant.balancing.plan import Allowances, Eviction, Move, Plan, Skip
+from cotenant.balancing.protections import out_of_scope
+from cotenant.balancing.survey import Survey, Sweep
+from cotenant.model.cluster import Cluster
+from cotenant.model.pod import Pod
+
+_STRATEGIES = {Strategy.MINIMAL: relieve_minimally, Strategy.KOORDINATOR: relieve_in_order}
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that a round reads. Nothing in it is changed."""
+
+    cluster: Cluster
+    config: DeschedulerConfig
+    now: float
+    strategy: Strategy = Strategy.MINIMAL
+    moves: Sequence[Move] = ()
+    allowances: Allowances | None = None  # limits of the caller's own, such as back-offs
+    alternates: int = 0  # how many other destinations to name for each eviction
+
+
+@dataclass(frozen=True)
+class Round:
+    plan: Plan  # with the evictions of a dry run too
+    streaks: Streaks  # for the next round
+
+    @property
+    def evictions(self) -> list[Eviction]:
+        """The evictions to carry out."""
+        return [eviction for eviction in self.plan.evictions if not eviction.dry_run]
+
+
+def run_round(situation: Situation, streaks: Streaks) -> Round:
+    """Decide one live round. The first is given no streaks, `{}`."""
+    return _play(situation, streaks)
+
+
+def preview(situation: Situation) -> Plan:
+    """The round that would run if the present load had lasted, and nothing were paused."""
+    notes = (*live_differences(situation.config), *assumptions(situation.cluster, situation.config))
+    return replace(_play(situation, None).plan, notes=notes)
+
+
+def recheck(
+    situation: Situation, pod_key: str, profile: str, target: str | None = None, *, only_if_hot: bool = True
+) -> Eviction | Skip:
+    """Judge one move on fresh state: the eviction to make, to `target` if that still has room, or why not to.
+
+    A move that a person asked for is judged with `only_if_hot` off, which also lifts LowNodeLoad's own selectors.
+    """
+    pod = situation.cluster.pods.get(pod_key)
+    if pod is None or pod.finished or pod.node not in situation.cluster.nodes:
+        return Skip(pod.node if pod else "", "it is not running on any node", pod_key)
+    others = [move for move in situation.moves if (move.pod.key, move.pod.uid) != (pod.key, pod.uid)]
+    board, survey = _set_up(situation, others, None)
+    at = board.loads.index[pod.node]
+    sweeps = [sweep for sweep in survey.sweeps if sweep.profile.name == profile]
+    reason = f"profile {profile} does not enable LowNodeLoad"
+    if sweeps and only_if_hot:
+        sweeps = [sweep for sweep in sweeps if board.excess(sweep, at, sweep.rows)]
+        reason = survey.left_out.get(at, "its node is no longer hot")
+    elif sweeps:
+        sweeps = [sweep for sweep in sweeps if not sweep.prod and sweep.view.pool.thresholds.low] or sweeps
+    for sweep in sweeps:
+        refusal = (out_of_scope(pod, sweep.rule) if only_if_hot else None) or _book_one(
+            situation, board, sweep, pod, target
+        )
+        if refusal is None:
+            return _describe(situation, board, board.bookings[0])
+        reason = refusal
+    return Skip(pod.node, reason, pod_key)
+
+
+def _book_one(situation: Situation, board: Board, sweep: Sweep, pod: Pod, target: str | None) -> str | None:
+    candidate = board.consider(pod, sweep)
+    if isinstance(candidate, str):
+        return candidate
+    if spent := board.ledger.exhausted(candidate.allowances, pacing=True):
+        return spent.reason
+    lenient = situation.strategy is Strategy.KOORDINATOR
+    # Moves booked since may have lifted the target over its low marks, or left no cool node; room is what counts now.
+    wanted = board.loads.index.get(target or "")
+    measured = on_any_row(sweep.view.high < math.inf)
+    if not sweep.rule.node_fit:
+        wanted = None
+    elif wanted is None or wanted not in board.destinations(candidate, sweep, measured, lenient=lenient):
+        return board.book(candidate, sweep, pacing=True, lenient=lenient)
+    board.rebook(Booking(candidate, sweep, wanted, board.load_of(candidate.source)))
+    return None
+
+
+def _set_up(situation: Situation, moves: Sequence[Move], streaks: Streaks | None) -> tuple[Board, Survey]:
+    board = Board(situation.cluster, situation.config, situation.now, moves, situation.allowances)
+    if situation.strategy is Strategy.MINIMAL:
+        board.loads.allow_for_lag(moves)
+    return board, Survey(situation.config, board.loads, board.masks, situation.now, streaks)
+
+
+def _play(situation: Situation, streaks: Streaks | None) -> Round:
+    board, survey = _set_up(situation, situation.moves, streaks)
+    reasons = _STRATEGIES[situation.strategy](board, survey.sweeps)
+    for sweep in survey.sweeps:
+        for at in sweep.sources:
+            if not board.excess(sweep, at, sweep.rows):
+                survey.streaks.pop(sweep.watch(board.loads.nodes[at].name), None)
+    nodes = node_loads(board, survey)
+    evictions = tuple(_describe(situation, board, booking) for booking in board.bookings)
+    return Round(
+        Plan(situation.strategy, evictions, nodes, tuple(skips(board, survey, nodes, reasons))), survey.streaks
+    )
+
+
+def _describe(situation: Situation, board: Board, booking: Booking) -> Eviction:
+    dry_run = situation.config.is_dry(booking.sweep.profile)
+    return describe_eviction(board, booking, situation.alternates, dry_run=dry_run)
