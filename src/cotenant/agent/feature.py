@@ -1,12 +1,18 @@
 """What the agent asks of a feature, and what it gives one."""
 
+import logging
 from dataclasses import dataclass
 from typing import Protocol
 
+from cotenant.model.errors import CotenantError
 from cotenant.model.local import LocalPod, Snapshot
 from cotenant.model.node import Node
 from cotenant.model.node_policy.spec import Settings
 from cotenant.model.node_policy.status import FeatureStatus, State
+
+log = logging.getLogger(__name__)
+_MAX_REASON = 300
+_last_failures: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -41,3 +47,17 @@ class Feature(Protocol):
 
 def not_enforced(name: str, reason: str, *, failed: bool = False) -> FeatureStatus:
     return FeatureStatus(name=name, state=State.NOT_ENFORCED, reason=reason, failed=failed)
+
+
+def off(name: str) -> FeatureStatus:
+    return FeatureStatus(name=name, state=State.OFF)
+
+
+def failure(name: str, error: Exception) -> FeatureStatus:
+    """The status of a feature that raised. A fault that repeats each second is logged once."""
+    expected = isinstance(error, CotenantError | OSError)
+    reason = (str(error) if expected else f"{type(error).__name__}: {error}")[:_MAX_REASON]
+    if _last_failures.get(name) != reason:
+        _last_failures[name] = reason
+        log.error("a feature failed", extra={"feature": name, "error": reason}, exc_info=None if expected else error)
+    return not_enforced(name, reason, failed=True)

@@ -79,7 +79,7 @@ def detect_layout(mount: Path, cgroup_root: str | None = None) -> Layout:
     if len(found) > 1:
         raise UnknownLayoutError(f"{top} holds both {found[0]} and {found[1]}; choose one with --cgroup-root")
     unified = mount if version == 2 else mount / "unified"
-    return Layout(str(mount), version, found[0], str(unified) if (unified / found[0]).is_dir() else None)
+    return Layout(str(mount), version, found[0], str(unified) if (unified / "cgroup.controllers").exists() else None)
 
 
 def _spellings(cgroup_root: str) -> Iterator[str]:
@@ -100,6 +100,5 @@ def _search(top: Path) -> list[str]:
 
 
 def _has_pods(kubepods: Path) -> bool:
-    return any(
-        path.is_dir() for pattern in ("*pod*-*_*", "pod*", "*/pod*", "*/*-pod*") for path in kubepods.glob(pattern)
-    )
+    patterns = ("pod*", "*/pod*", "*-pod*", "*/*-pod*")
+    return any(path.is_dir() for pattern in patterns for path in kubepods.glob(pattern))

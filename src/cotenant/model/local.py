@@ -1,12 +1,14 @@
 """A node's own view of its pods and of what they use right now."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
 from cotenant.model.classes import QoS
-from cotenant.model.pod import Pod
+from cotenant.model.pod import Container, Pod
 from cotenant.model.usage import Usage
+
+_NOTHING = Usage()
 
 
 class LocalPod(Struct, frozen=True, gc=False):
@@ -22,6 +24,17 @@ class LocalPod(Struct, frozen=True, gc=False):
         """Whether it gives way to services. A critical pod never does, even if it requests nothing."""
         return self.pod.qos is QoS.BE and not self.pod.is_critical
 
+    @property
+    def class_name(self) -> QoS:
+        """The class whose settings it follows."""
+        if self.pod.qos is QoS.BE and not self.is_batch:
+            return QoS.SYSTEM
+        return QoS.LSR if self.pod.qos is QoS.LSE else self.pod.qos
+
+    def running(self) -> Iterator[tuple[Container, str]]:
+        """Each running container, with its cgroup."""
+        return ((each, self.containers[each.name]) for each in self.pod.spec.containers if each.name in self.containers)
+
 
 class Snapshot(Struct, frozen=True, gc=False):
     """One sample of the node. CPU is the mean since the sample before; memory leaves out the page cache."""
@@ -35,3 +48,6 @@ class Snapshot(Struct, frozen=True, gc=False):
     pods: Mapping[str, Usage] = {}  # by uid; a pod that is not measured yet is absent
     host_applications: Mapping[str, Usage] = {}
     page_cache: Mapping[str, int] = {}  # by uid, or by host application
+
+    def of(self, local: LocalPod) -> Usage:
+        return self.pods.get(local.pod.uid, _NOTHING)

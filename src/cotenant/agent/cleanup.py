@@ -1,0 +1,65 @@
+"""Puts a node back as it was before the agent first ran. It needs no API server."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from cotenant.agent import originals, sources
+from cotenant.agent.features.network import Network
+from cotenant.agent.pods import PodFinder, PodRow
+from cotenant.agent.site import Site
+from cotenant.agent.store import Store
+from cotenant.host.cgroups import Cgroups
+from cotenant.host.layout import detect_layout
+from cotenant.host.machine import boot_id
+from cotenant.model.errors import CotenantError
+
+
+@dataclass(frozen=True)
+class Restored:
+    file: str
+    old: str
+    new: str
+
+
+@dataclass
+class Outcome:
+    restored: list[Restored] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+def clean_up(site: Site, *, dry_run: bool = False) -> Outcome:
+    """One failure does not stop the rest. The checkpoint goes only when nothing is left to restore."""
+    store, outcome = Store(site.state_dir), Outcome()
+    if site.state_dir.is_dir() and not dry_run:
+        store.lock()
+    steps: list[Callable[[], None]] = [lambda: _restore_cgroups(site, store, outcome, dry_run)]
+    if not dry_run:
+        steps.append(Network(store, None).restore)
+    for step in steps:
+        try:
+            step()
+        except (CotenantError, OSError) as error:
+            outcome.failures.append(str(error))
+    if not outcome.failures and not dry_run:
+        for name in (sources.POLICY, sources.NODE, sources.PODS, originals.NAME):
+            store.delete(name)
+    return outcome
+
+
+def _restore_cgroups(site: Site, store: Store, outcome: Outcome, dry_run: bool) -> None:
+    boot = boot_id(site.proc)
+    if not originals.load_originals(store, boot) and not store.lost(originals.NAME):
+        return
+    cgroups = Cgroups(detect_layout(site.cgroup_mount, site.cgroup_root))
+    ledger = originals.open_ledger(store, cgroups, boot)
+    rows = store.load(sources.PODS, list[PodRow])
+    if originals.make_up_for_loss(store, ledger, cgroups, PodFinder(cgroups.layout).find(rows or (), 0.0)):
+        reach = "batch pods get the kubelet's values" if rows else "running batch pods keep their limits until they end"
+        outcome.warnings.append(f"the record of original values in {site.state_dir} is damaged or incomplete; {reach}")
+    changes = ledger.preview() if dry_run else ledger.apply()
+    while not ledger.is_settled and not dry_run:
+        changes += ledger.apply()
+    for target, old, new in sorted(changes):
+        outcome.restored.append(Restored(cgroups.path(target), cgroups.spell(target, old), cgroups.spell(target, new)))
+    outcome.failures += sorted(ledger.errors.values())

@@ -1,0 +1,174 @@
+"""The one place that evicts. Triggers say what to free; this decides when, keeps to the cap, and asks the API."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from cotenant.agent import metrics
+from cotenant.agent.feature import Tick, failure, off
+from cotenant.kube.client import Client
+from cotenant.kube.errors import ApiError, ConflictError, NotFoundError, UnreachableError
+from cotenant.kube.events import EventRecorder
+from cotenant.model import kinds
+from cotenant.model.local import LocalPod, Snapshot
+from cotenant.model.node_policy.eviction import EvictionPolicy, Trigger
+from cotenant.model.node_policy.status import FeatureStatus, State
+from cotenant.protection.eviction.demand import Demand, Moment, Situation
+from cotenant.protection.eviction.triggers import RULES, Rule
+from cotenant.protection.eviction.victims import choose
+
+log = logging.getLogger(__name__)
+
+STALE_SECONDS = 5.0  # no pod is evicted on a reading older than this
+_MAX_WINDOW_SAMPLES = 3600
+_TAINT_SECONDS = 300
+_REFUSAL_SECONDS = 30  # before a pod whose eviction was refused is tried again
+_REPORT_SECONDS = 300  # between reports that the same pod would be evicted
+_MAX_REFUSALS = 10  # in one round
+
+
+class _Due(NamedTuple):
+    rule: str
+    trigger: Trigger
+    demand: Demand
+
+
+class Evictor:
+    def __init__(self, client: Client, events: EventRecorder, clock: Callable[[], float]) -> None:
+        self._client = client
+        self._events = events
+        self._clock = clock
+        self._moments: deque[Moment] = deque(maxlen=_MAX_WINDOW_SAMPLES)
+        self._since: dict[tuple[str, str], float] = {}  # when each standing demand first appeared
+        self._failures: dict[str, FeatureStatus] = {}
+        self._leaving: set[str] = set()
+        self._refused: dict[str, float] = {}  # these three give the time at which an entry lapses
+        self._reported: dict[str, float] = {}
+        self._taints: dict[str, float] = {}
+        self._last_eviction = clock()  # a restart is no way around the cool-down
+        self._round: asyncio.Task[None] | None = None
+        self.is_watching_pods = False  # a demand stands, so the next sample should be exact
+
+    def statuses(self, tick: Tick) -> list[FeatureStatus]:
+        def status(rule: Rule) -> FeatureStatus:
+            name, trigger = f"eviction.{rule.name}", rule.trigger(tick.settings)
+            if trigger is None:
+                return off(name)
+            dry_run = FeatureStatus(name=name, state=State.OBSERVING, reason="dry run") if trigger.dry_run else None
+            return self._failures.get(rule.name) or dry_run or tick.active(name)
+
+        return [status(rule) for rule in RULES]
+
+    def taints(self, tick: Tick) -> list[str]:
+        trigger = tick.settings.eviction.free_memory
+        if not tick.enforcing or trigger is None or trigger.dry_run:
+            self._taints.clear()
+        return list(self._taints)
+
+    def consider(
+        self,
+        tick: Tick,
+        batch_limit: int | None,
+        lendable: Callable[[str], int | None],
+        confirm: Callable[[], Awaitable[bool]] | None,
+    ) -> None:
+        """Called once for each sample. `confirm` is None while the policy or the pods may be out of date."""
+        self._expire(tick)
+        sample = tick.sample
+        if sample is None:  # after a gap, every demand must show anew that it lasts
+            self._moments.clear()
+            self._since.clear()
+            return
+        batch = sum([sample.of(local).cpu for local in tick.pods if local.is_batch])
+        self._moments.append(Moment(sample.taken, sample.node.cpu, batch, batch_limit or sample.capacity.cpu))
+        real = []
+        for due in self._lasting(tick, Situation(tick.pods, sample, self._moments, lendable)):
+            if due.trigger.dry_run or not tick.enforcing:
+                self._report(due)
+                continue
+            real.append(due)
+            if due.demand.taint:
+                self._taints[due.demand.taint] = sample.taken + _TAINT_SECONDS
+        policy = tick.settings.eviction
+        is_rested = sample.taken - self._last_eviction >= policy.cool_down_seconds
+        if confirm and is_rested and (self._round is None or self._round.done()) and any(map(self._victims, real)):
+            self._round = asyncio.create_task(self._evict(real, policy, sample, confirm))
+
+    def _expire(self, tick: Tick) -> None:
+        now = self._clock()
+        if self._leaving:
+            self._leaving &= {local.pod.uid for local in tick.pods}
+        for table in (self._refused, self._reported, self._taints):
+            for key in [key for key, until in table.items() if until <= now]:
+                del table[key]
+
+    def _lasting(self, tick: Tick, situation: Situation) -> list[_Due]:
+        now, standing, failures = situation.sample.taken, list[_Due](), {}
+        for rule in RULES:
+            if trigger := rule.trigger(tick.settings):
+                try:
+                    standing += [_Due(rule.name, trigger, each) for each in rule.demands(trigger, situation)]
+                except Exception as error:
+                    failures[rule.name] = failure(f"eviction.{rule.name}", error)
+        keys = [(due.rule, due.demand.subject) for due in standing]
+        self._since, self._failures = {key: self._since.get(key, now) for key in keys}, failures
+        self.is_watching_pods = any(due.demand.candidates for due in standing)
+        lasted = [now - self._since[key] for key in keys]
+        return [due for due, age in zip(standing, lasted, strict=True) if age > 0 and age >= due.demand.hold_seconds]
+
+    def _victims(self, due: _Due) -> list[LocalPod]:
+        return choose(due.demand, self._leaving, self._refused.keys())
+
+    def _report(self, due: _Due) -> None:
+        for local in choose(due.demand, self._leaving):
+            if local.pod.uid not in self._reported:
+                self._reported[local.pod.uid] = self._clock() + _REPORT_SECONDS
+                self._record(due, local, "reported", "WouldEvict", due.demand.reason)
+
+    async def _evict(
+        self, dues: list[_Due], policy: EvictionPolicy, sample: Snapshot, confirm: Callable[[], Awaitable[bool]]
+    ) -> None:
+        """One round. Victims are chosen afresh after each answer, so that a refusal passes to the next candidate."""
+        evicted = refused = 0
+        try:
+            async with asyncio.timeout(sample.taken + STALE_SECONDS - self._clock()):
+                if not await confirm():
+                    return
+                for due in dues:
+                    while (
+                        evicted < policy.max_per_round and refused < _MAX_REFUSALS and (victims := self._victims(due))
+                    ):
+                        if self._clock() - sample.taken >= STALE_SECONDS:  # after a pause, before the timeout fires
+                            return
+                        went = await self._ask(due, victims[0])
+                        evicted, refused = evicted + went, refused + (not went)
+        except (ApiError, TimeoutError) as error:
+            log.warning("eviction round abandoned", extra={"error": str(error) or "the API server took too long"})
+            self._last_eviction = self._clock()
+
+    async def _ask(self, due: _Due, local: LocalPod) -> bool:
+        pod = local.pod
+        try:
+            await self._client.evict(pod.namespace, pod.name, uid=pod.uid, grace_seconds=due.trigger.grace_seconds)
+        except (NotFoundError, ConflictError):  # it is gone already
+            self._leaving.add(pod.uid)
+            return False
+        except UnreachableError:
+            metrics.EVICTIONS.labels(due.rule, "failed").inc()
+            raise
+        except ApiError as error:
+            self._refused[pod.uid] = self._clock() + _REFUSAL_SECONDS
+            self._record(due, local, "refused", "EvictionRefused", f"{error.message} ({due.demand.reason})")
+            return False
+        self._leaving.add(pod.uid)
+        self._last_eviction = self._clock()
+        self._record(due, local, "evicted", "Evicted", due.demand.reason)
+        return True
+
+    def _record(self, due: _Due, local: LocalPod, outcome: str, reason: str, message: str) -> None:
+        metrics.EVICTIONS.labels(due.rule, outcome).inc()
+        log.info("eviction", extra={"pod": local.pod.key, "trigger": due.rule, "outcome": outcome, "reason": message})
+        record = self._events.normal if outcome == "reported" else self._events.warning
+        record(kinds.POD, local.pod.key, reason, f"{due.rule}: {message}", local.pod.uid)

@@ -1,0 +1,125 @@
+"""The cap on batch CPU: fixed by a threshold, or guided by how long services wait."""
+
+from cotenant.agent import metrics
+from cotenant.agent.feature import Tick
+from cotenant.agent.features.cgroup_feature import CgroupFeature, Host, Wishes
+from cotenant.host.waiting import WaitMeter
+from cotenant.model.classes import KubeQoS
+from cotenant.model.knobs import Knob
+from cotenant.model.local import LocalPod, Snapshot
+from cotenant.model.node_policy.spec import Settings
+from cotenant.model.quantity import CPU
+from cotenant.protection.sharing import batch_groups, choose_cpus, quotas
+from cotenant.protection.suppression import CpuUse, Guided, cpu_use, floor_of, guided_cap, threshold_cap
+
+_ACTIVE_MILLICORES = 2  # a service that uses less is not waiting for much
+
+
+class PressureCap(CgroupFeature):
+    name = "cpu.pressure"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._meter = WaitMeter(host.cgroups, host.machine.proc)
+        self.source = self._meter.source()
+        self._state = Guided()
+
+    @property
+    def cap(self) -> int | None:
+        return self._state.cap
+
+    def wanted(self, settings: Settings) -> bool:
+        return settings.cpu.pressure is not None
+
+    def obstacle(self, tick: Tick) -> str | None:
+        return None if self.source else "this kernel has neither pressure stall information nor scheduler statistics"
+
+    def caveat(self, tick: Tick) -> str:
+        return f"by {self.source}"
+
+    def forget(self) -> None:
+        super().forget()
+        self._meter.reset()
+        self._state = Guided()
+
+    def decide(self, tick: Tick, sample: Snapshot) -> Wishes:
+        policy = tick.settings.cpu
+        if tick.fresh and policy.pressure:
+            active = [each for each in tick.pods if sample.of(each).cpu >= _ACTIVE_MILLICORES and not each.is_batch]
+            waited = self._meter.worst(sorted(active, key=lambda each: -sample.of(each).cpu), sample.taken)
+            metrics.SERVICE_WAIT.set(waited)
+            floor = floor_of(policy.suppression, sample.capacity.cpu)
+            self._state = guided_cap(policy.pressure, floor, _use(tick, sample), waited, self._state)
+        return Wishes() if self.cap is None else _as_quotas(self.host, self.cap, tick, sample)
+
+
+class ThresholdCap(CgroupFeature):
+    """Stands in for the pressure guide on a kernel that cannot measure waiting."""
+
+    name = "cpu.suppression"
+
+    def __init__(self, host: Host, guide: PressureCap) -> None:
+        super().__init__(host)
+        self._guide = guide
+        self._sockets = host.machine.cores()
+        self.cap: int | None = None
+
+    def wanted(self, settings: Settings) -> bool:
+        return settings.cpu.suppression is not None and not (settings.cpu.pressure and self._guide.source)
+
+    def caveat(self, tick: Tick) -> str:
+        if self._by_cpuset(tick):
+            return "by cpuset"
+        asked = tick.settings.cpu.suppression
+        return "by quota" + (
+            ", since the kubelet's cgroups have no cpusets" if asked and asked.mechanism != "quota" else ""
+        )
+
+    def forget(self) -> None:
+        super().forget()
+        self.cap = None
+
+    def decide(self, tick: Tick, sample: Snapshot) -> Wishes:
+        policy = tick.settings.cpu.suppression
+        if policy is None:
+            return Wishes()
+        if self.cap is None or self._last is None or self._last.settings.cpu.suppression != policy:
+            self.cap = threshold_cap(policy, _use(tick, sample), None)
+        elif tick.fresh:
+            self.cap = threshold_cap(policy, _use(tick, sample), self.cap)
+        return (
+            self._as_cpuset(self.cap, tick) if self._by_cpuset(tick) else _as_quotas(self.host, self.cap, tick, sample)
+        )
+
+    def _by_cpuset(self, tick: Tick) -> bool:
+        policy = tick.settings.cpu.suppression
+        return policy is not None and policy.mechanism == "cpuset" and self.host.offers(Knob.CPUS)
+
+    def _as_cpuset(self, cap: int, tick: Tick) -> Wishes:
+        """Only containers are narrowed: under a narrowed tier, the static CPU manager cannot start new ones."""
+        everything = allowed = self.host.cgroups.effective_cpus(self.host.tier(KubeQoS.GUARANTEED))
+        for local in tick.pods:
+            allowed &= ~self._pinned(local)
+        cpus = choose_cpus(cap, allowed or everything, self._sockets)
+        batch = [local for local in tick.pods if local.is_batch]
+        return Wishes({(path, Knob.CPUS): cpus for local in batch for path in local.containers.values()})
+
+    def _pinned(self, local: LocalPod) -> int:
+        """The CPUs that the kubelet has given to a service alone."""
+        pinned = 0
+        if local.pod.spec.kube_qos is KubeQoS.GUARANTEED and not local.is_batch:
+            for container, path in local.running():
+                cores, rest = divmod(container.requests.get(CPU, 0), 1000)
+                cpus = self.host.cgroups.effective_cpus(path) if not rest else 0
+                pinned |= cpus if cpus.bit_count() == cores else 0
+        return pinned
+
+
+def _use(tick: Tick, sample: Snapshot) -> CpuUse:
+    return cpu_use(sample, tick.pods, tick.settings.readings.host_applications, tick.node.kubelet_reserve(CPU))
+
+
+def _as_quotas(host: Host, cap: int, tick: Tick, sample: Snapshot) -> Wishes:
+    groups = batch_groups(tick.pods, host.tier(KubeQoS.BEST_EFFORT))
+    shares = quotas(cap, groups, sample, strict=host.cgroups.layout.version == 1)
+    return Wishes(ceilings={(cgroup, Knob.QUOTA): share for cgroup, share in shares.items()})

@@ -1,0 +1,103 @@
+"""This node's pods: what is read from the API, and where their cgroups are."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct, structs
+
+from cotenant.host.layout import Layout, container_among
+from cotenant.model import names
+from cotenant.model.local import LocalPod
+from cotenant.model.placement import Placement
+from cotenant.model.pod import Pod
+from cotenant.model.wire.common import Json, Wire
+from cotenant.model.wire.pods import decode_pod, forget_shared_values
+from cotenant.protection.limits import borrows
+
+_EAGER_SECONDS = 20  # for this long, a new batch pod's cgroup is looked for between ticks too
+
+
+class _State(Wire):
+    running: Wire | None = None
+
+
+class _ContainerStatus(Wire):
+    name: str = ""
+    containerID: str = ""
+    state: _State | None = None
+
+
+class _Address(Wire):
+    ip: str = ""
+
+
+class _Status(Wire):
+    podIPs: list[_Address] | None = None
+    container_statuses: list[_ContainerStatus] | None = None
+    init_container_statuses: list[_ContainerStatus] | None = None
+
+
+class _Pod(Wire):
+    status: _Status | None = None
+
+
+_DECODER = msgspec.json.Decoder(_Pod)
+
+
+class PodRow(Struct, frozen=True, gc=False):
+    pod: Pod
+    ips: tuple[str, ...] = ()
+    container_ids: dict[str, str] = {}  # of the running containers, by name
+
+
+def decode_row(raw: Json) -> PodRow | None:
+    pod, status = decode_pod(raw), _DECODER.decode(raw).status or _Status()
+    forget_shared_values()  # sharing pays in a whole cluster; here it would only grow as pods come and go
+    if pod.finished:
+        return None
+    statuses = (*(status.init_container_statuses or ()), *(status.container_statuses or ()))
+    ids = {each.name: each.containerID.rpartition("/")[2] for each in statuses if each.state and each.state.running}
+    # Dropping what the agent never reads spares it a tick and a checkpoint whenever that changes.
+    pod = structs.replace(pod, ready=True, claims=(), spec=structs.replace(pod.spec, placement=Placement()))
+    ips = tuple(each.ip for each in status.podIPs or () if each.ip)
+    return PodRow(pod, ips, {name: container for name, container in ids.items() if container})
+
+
+class PodFinder:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._pods: tuple[LocalPod, ...] = ()
+        self._found: dict[str, tuple[PodRow, LocalPod]] = {}
+        self._missing_since: dict[str, float] = {}
+        self.is_eager = False
+
+    def find(self, rows: Iterable[PodRow], now: float) -> tuple[LocalPod, ...]:
+        """The same tuple as last time if nothing has changed."""
+        found, missing, pods = {}, {}, []
+        for row in rows:
+            known = self._found.get(row.pod.uid)
+            local = known[1] if known and known[0] is row else self._locate(row)
+            pods.append(local)
+            if local.cgroup and len(local.containers) == len(row.container_ids):
+                found[row.pod.uid] = (row, local)
+            elif not local.cgroup and (local.is_batch or borrows(row.pod)):
+                missing[row.pod.uid] = self._missing_since.get(row.pod.uid, now)
+        self._found, self._missing_since = found, missing
+        self.is_eager = any(now - since < _EAGER_SECONDS for since in missing.values())
+        if tuple(pods) != self._pods:
+            self._pods = tuple(pods)
+        return self._pods
+
+    def _locate(self, row: PodRow) -> LocalPod:
+        pod = row.pod
+        # A static pod's cgroup bears the uid that the kubelet gave it, not its mirror's.
+        for uid in filter(_is_uid, (pod.uid, pod.annotations.get(names.MIRROR_POD_ANNOTATION, ""))):
+            cgroup = self._layout.pod(pod.spec.kube_qos, uid)
+            if (children := self._layout.children(cgroup)) is not None:
+                paths = {name: container_among(children, each) for name, each in row.container_ids.items()}
+                return LocalPod(pod, row.ips, cgroup, {name: path for name, path in paths.items() if path})
+        return LocalPod(pod, row.ips)
+
+
+def _is_uid(text: str) -> bool:
+    return text.replace("-", "").isalnum()

@@ -1,0 +1,101 @@
+"""All that needs the node's cgroups: measuring, enforcing, and deciding on evictions."""
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any
+
+from cotenant.agent import metrics
+from cotenant.agent.enforcer import Enforcer
+from cotenant.agent.evictor import STALE_SECONDS, Evictor
+from cotenant.agent.feature import Tick, not_enforced
+from cotenant.agent.features.cgroup_feature import Host
+from cotenant.agent.features.network import Network
+from cotenant.agent.history import SERVICES, History
+from cotenant.agent.node_metric import ReportTimer, node_metric_status, own_reading
+from cotenant.agent.originals import make_up_for_loss, open_ledger
+from cotenant.agent.pods import PodFinder, PodRow
+from cotenant.agent.site import Site
+from cotenant.agent.sources import Policy, Sources
+from cotenant.agent.store import Store
+from cotenant.host.cgroups import Cgroups
+from cotenant.host.layout import Layout
+from cotenant.host.machine import Machine, boot_id
+from cotenant.host.sampler import Sampler
+from cotenant.lending.amount import Amount
+from cotenant.lending.lendable import lendable
+from cotenant.model.local import LocalPod, Snapshot
+from cotenant.model.node_policy.spec import Settings
+from cotenant.model.node_policy.status import FeatureStatus
+from cotenant.model.quantity import CPU, MEMORY
+
+_LENDABLE_SECONDS = 5.0  # lendable amounts follow means over minutes, so they are worked out less often
+
+
+class Protector:
+    def __init__(
+        self, site: Site, layout: Layout, store: Store, sources: Sources, evictor: Evictor, wake: Callable[[], object]
+    ) -> None:
+        cgroups = Cgroups(layout)
+        self._store = store
+        self._sources = sources
+        self._evictor = evictor
+        self._host = Host(cgroups, Machine(cgroups, site.proc), open_ledger(store, cgroups, boot_id(site.proc)))
+        self._enforcer = Enforcer(self._host, [Network(store, layout)], wake)
+        self._sampler = Sampler(cgroups, self._host.machine)
+        self._history = History()
+        self._sample: Snapshot | None = None
+        self._lendable: tuple[float, Settings, dict[str, Amount]] | None = None
+        self.finder = PodFinder(layout)
+        self.timer = ReportTimer()
+
+    def begin(self, rows: Collection[PodRow], settings: Settings, now: float) -> None:
+        """Take the first reading of each counter, so that the first tick has a sample and lifts no limit."""
+        pods = self.finder.find(rows, now)
+        make_up_for_loss(self._store, self._host.ledger, self._host.cgroups, pods)
+        self._sampler.sample(now, pods, settings.readings.host_applications)
+
+    def look(self, rows: Collection[PodRow], settings: Settings, enforcing: bool, now: float, *, fresh: bool) -> Tick:
+        pods = self.finder.find(rows, now)
+        if fresh:
+            self._measure(pods, settings, now)
+        sample = self._sample
+        if sample and max(sample.seconds, now - sample.taken) > STALE_SECONDS:  # the agent was paused
+            sample = None
+        return Tick(settings, enforcing, self._sources.node, pods, sample, fresh)
+
+    def protect(self, tick: Tick, policy: Policy, wall: float) -> list[FeatureStatus] | None:
+        """Returns each feature's status, or None while the outcome is still open."""
+        enforced = self._enforcer.enforce(tick)
+        cap = self._enforcer.batch_cpu_cap
+        if tick.fresh:
+            confirm = functools.partial(self._sources.confirm, policy) if self._sources.are_current() else None
+            self._evictor.consider(tick, cap, functools.partial(self._can_lend, tick, wall), confirm)
+        if tick.sample:
+            metrics.BATCH_CPU_CAP.set(cap or tick.sample.capacity.cpu)
+        unsupported = [not_enforced(each.path, each.reason) for each in tick.settings.unsupported]
+        return None if enforced is None else [*enforced, *self._evictor.statuses(tick), *unsupported]
+
+    def report_if_due(self, tick: Tick, wall: float) -> dict[str, Any] | None:
+        policy = tick.settings.readings
+        if tick.fresh and tick.sample and self.timer.take_if_due(self._history, tick.sample, policy):
+            return node_metric_status(self._history, tick.pods, policy, tick.sample.taken, wall)
+        return None
+
+    def _measure(self, pods: tuple[LocalPod, ...], settings: Settings, now: float) -> None:
+        applications = settings.readings.host_applications
+        self._sample = sample = self._sampler.sample(now, pods, applications, exact=self._evictor.is_watching_pods)
+        if sample:
+            self._history.add(sample, pods, settings.readings)
+            for by, usage in (("node", sample.node), ("services", self._history.latest(SERVICES))):
+                metrics.USAGE.labels(by, CPU).set(usage.cpu)
+                metrics.USAGE.labels(by, MEMORY).set(usage.memory)
+
+    def _can_lend(self, tick: Tick, wall: float, resource: str) -> int | None:
+        if tick.sample is None or not tick.node.capacity:
+            return None
+        now, known = tick.sample.taken, self._lendable
+        if known is None or now - known[0] >= _LENDABLE_SECONDS or known[1] != tick.settings:
+            reading = own_reading(tick.node.name, self._history, tick.pods, tick.settings.readings, now, wall)
+            amounts = lendable(tick.settings.lending, tick.node, [local.pod for local in tick.pods], reading, wall)
+            known = self._lendable = (now, tick.settings, amounts)
+        return known[2][resource].value

@@ -1,0 +1,12 @@
+"""Where the agent finds the host and keeps its state."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Site:
+    state_dir: Path = Path("/var/lib/cotenant")
+    cgroup_mount: Path = Path("/sys/fs/cgroup")
+    cgroup_root: str | None = None
+    proc: Path = Path("/proc")

@@ -1,0 +1,47 @@
+"""`cotenant agent`."""
+
+import re
+from typing import TYPE_CHECKING
+
+import click
+
+from cotenant.agent.site import Site
+from cotenant.cli.daemon import DaemonOptions, daemon_options
+from cotenant.cli.site import site_options
+from cotenant.model.errors import quoted
+
+if TYPE_CHECKING:
+    from cotenant.kube.client import Client
+    from cotenant.runtime.daemon import Daemon
+
+_NODE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
+
+@click.command("agent")
+@click.option(
+    "--node", required=True, envvar="NODE_NAME", show_envvar=True, metavar="NAME", help="Name of this node's Node."
+)
+@daemon_options("agent")
+@site_options
+def command(node: str, options: DaemonOptions, site: Site) -> None:
+    """Protect the services on this node from its batch work.
+
+    Follows the node's NodePolicy: limits batch pods, shapes traffic, evicts as a last resort, and reports usage and
+    what it enforces. Run it as root, beside the kubelet. Stopping it leaves limits in place; `cotenant cleanup` lifts
+    them.
+
+    \b
+    Examples:
+      cotenant agent --node worker-1                   # decide and report, but change nothing
+      cotenant agent --node worker-1 --mode enforce
+      cotenant agent --mode enforce --cgroup-mount /host/sys/fs/cgroup
+    """
+    if not _NODE_NAME.fullmatch(node):
+        raise click.BadParameter(f"{quoted(node)} cannot be the name of a Node", param_hint="--node")
+
+    from cotenant.agent.loop import Agent
+
+    async def start(daemon: "Daemon", client: "Client") -> None:
+        Agent(client, node, options.mode, site).start(daemon)
+
+    options.run(start)

@@ -1,0 +1,133 @@
+"""Cgroup files. This is the one place that knows how v1 and v2 spell each value and counter."""
+
+import os
+from typing import NamedTuple
+
+from cotenant.host.files import field, format_cpus, parse_cpus, read, read_number
+from cotenant.host.layout import Layout
+from cotenant.model.knobs import MAX_SHARES, MIN_SHARES, UNLIMITED, Knob, Target
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
+_DEFAULT_PERIOD = 100_000
+_MIN_QUOTA = 1000
+
+# controller, v1 file, v2 file
+_FILES = {
+    Knob.WEIGHT: ("cpu", "cpu.shares", "cpu.weight"),
+    Knob.QUOTA: ("cpu", "cpu.cfs_quota_us", "cpu.max"),
+    Knob.BURST: ("cpu", "cpu.cfs_burst_us", "cpu.max.burst"),
+    Knob.IDLE: ("cpu", "cpu.idle", "cpu.idle"),
+    Knob.CPUS: ("cpuset", "cpuset.cpus", "cpuset.cpus"),
+    Knob.MEMORY_LIMIT: ("memory", "memory.limit_in_bytes", "memory.max"),
+    Knob.MEMORY_MIN: ("memory", "memory.min", "memory.min"),
+    Knob.MEMORY_LOW: ("memory", "memory.low", "memory.low"),
+    Knob.MEMORY_HIGH: ("memory", "memory.high", "memory.high"),
+}
+
+
+class Memory(NamedTuple):
+    resident: int  # anonymous, shared and locked pages: what reclaim cannot simply drop
+    cache: int
+
+
+class Cgroups:
+    """`get` and `set` deal in the kernel's own units, so that an original value goes back exactly."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._v2 = layout.version == 2
+        prefix = b"" if self._v2 else b"total_"
+        self._resident = [prefix + name for name in (b"active_anon ", b"inactive_anon ", b"unevictable ")]
+        self._cache = [prefix + name for name in (b"active_file ", b"inactive_file ")]
+
+    def file_name(self, knob: Knob) -> str:
+        return _FILES[knob][self.layout.version]
+
+    def path(self, target: Target) -> str:
+        cgroup, knob = target
+        return f"{self.layout.directory(_FILES[knob][0], cgroup)}/{self.file_name(knob)}"
+
+    def offers(self, knob: Knob) -> bool:
+        return os.access(self.path((self.layout.kubepods, knob)), os.F_OK)
+
+    def exists(self, target: Target) -> bool:
+        return os.access(self.layout.directory(_FILES[target[1]][0], target[0]), os.F_OK)
+
+    def to_kernel(self, target: Target, value: int) -> int:
+        """What the file reads back after `value` is set."""
+        cgroup, knob = target
+        if value == UNLIMITED or knob in (Knob.IDLE, Knob.CPUS):
+            return value
+        if knob is Knob.WEIGHT:
+            return 1 + (value - MIN_SHARES) * 9999 // (MAX_SHARES - MIN_SHARES) if self._v2 else value
+        if knob in (Knob.QUOTA, Knob.BURST):
+            return max(value * self._period(cgroup) // 1000, _MIN_QUOTA if knob is Knob.QUOTA else 0)
+        return value - value % PAGE
+
+    def get(self, target: Target) -> int | None:
+        content = read(self.path(target))
+        if content is None:
+            return None
+        if target[1] is Knob.CPUS:
+            return parse_cpus(content.decode())
+        word = content.split(None, 1)[0]
+        return UNLIMITED if word in (b"max", b"-1") or int(word) > UNLIMITED // 2 else int(word)
+
+    def spell(self, target: Target, value: int) -> str:
+        cgroup, knob = target
+        if knob is Knob.CPUS:
+            # Most kernels refuse to empty the cpuset of a cgroup with tasks; its parent's CPUs come to the same.
+            return format_cpus(value or self.effective_cpus(cgroup.rpartition("/")[0]))
+        return str(value) if value != UNLIMITED else "max" if self._v2 else "-1"
+
+    def set(self, target: Target, value: int) -> None:
+        (cgroup, knob), text = target, self.spell(target, value)
+        if knob is Knob.QUOTA and self._v2:
+            text += f" {self._period(cgroup)}"
+        file = os.open(self.path(target), os.O_WRONLY | os.O_TRUNC)
+        try:
+            os.write(file, f"{text}\n".encode())
+        finally:
+            os.close(file)
+
+    def effective_cpus(self, cgroup: str) -> int:
+        name = "cpuset.cpus.effective" if self._v2 else "cpuset.cpus"
+        return parse_cpus((read(f"{self.layout.directory('cpuset', cgroup)}/{name}") or b"").decode())
+
+    def cpu_seconds(self, cgroup: str) -> float | None:
+        if self._v2:
+            content = read(f"{self.layout.mount}/{cgroup}/cpu.stat")
+            return field(content, b"usage_usec ") / 1e6 if content else None
+        content = read(f"{self.layout.mount}/cpuacct/{cgroup}/cpuacct.usage")
+        return int(content) / 1e9 if content else None
+
+    def throttled_seconds(self, cgroup: str) -> float:
+        content = read(f"{self.layout.directory('cpu', cgroup)}/cpu.stat") or b""
+        return field(content, b"throttled_usec ") / 1e6 if self._v2 else field(content, b"throttled_time ") / 1e9
+
+    def memory(self, cgroup: str) -> Memory | None:
+        content = read(f"{self.layout.directory('memory', cgroup)}/memory.stat")
+        if not content:
+            return None
+        return Memory(
+            sum([field(content, name) for name in self._resident]), sum([field(content, name) for name in self._cache])
+        )
+
+    def memory_charged(self, cgroup: str) -> int:
+        """What counts against the cgroup's limit: also its page cache and kernel memory."""
+        name = "memory.current" if self._v2 else "memory.usage_in_bytes"
+        return read_number(f"{self.layout.directory('memory', cgroup)}/{name}") or 0
+
+    def memory_pinned(self, cgroup: str) -> int | None:
+        """The part of the charge that a lower limit cannot squeeze out."""
+        memory = self.memory(cgroup)
+        return None if memory is None else max(self.memory_charged(cgroup) - memory.cache, memory.resident)
+
+    def threads(self, cgroup: str) -> list[str]:
+        name = "cgroup.threads" if self._v2 else "tasks"
+        return (read(f"{self.layout.directory('cpu', cgroup)}/{name}") or b"").decode().split()
+
+    def _period(self, cgroup: str) -> int:
+        name = "cpu.max" if self._v2 else "cpu.cfs_period_us"
+        content = read(f"{self.layout.directory('cpu', cgroup)}/{name}")
+        return int(content.split()[-1]) if content else _DEFAULT_PERIOD

@@ -1,0 +1,212 @@
+"""Every cgroup write goes through the ledger, which is what makes "off" restore the node.
+
+Features say which values they want held. The ledger records each value before first changing it, repairs what others
+reset, and puts back whatever nobody wants any more.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from cotenant.host.cgroups import Cgroups
+from cotenant.model.classes import KubeQoS
+from cotenant.model.knobs import UNLIMITED, Knob, Target, Values
+
+READ_BACK_PASSES = 10  # each pod's values are read back once in this many passes; the tiers' in every pass
+_TRIES = 3  # a write can lose a race with a container's start or exit, which is no failure
+_NOTHING: Values = {}
+
+
+class Change(NamedTuple):
+    target: Target
+    old: int
+    new: int
+
+
+class _Goal(NamedTuple):
+    value: int
+    only_lower: bool  # a ceiling never raises a limit that was there before
+
+
+_NO_LIMIT = _Goal(UNLIMITED, True)
+_PARKED = _Goal(-1, False)  # the weight of an idle cgroup: the kernel refuses writes to it, yet it must be put back
+
+
+class Ledger:
+    def __init__(self, cgroups: Cgroups, originals: Values, save: Callable[[Values], bool]) -> None:
+        self.originals = dict(originals)
+        self._cgroups = cgroups
+        self._save = save
+        self._saved: Values | None = originals
+        self._tiers = {cgroups.layout.tier(qos) for qos in KubeQoS}
+        self._wishes: dict[str, tuple[Values, Values]] = {}
+        self._goals: dict[Target, _Goal] = {}
+        self._is_merged = True
+        self._pending: set[Target] = set()  # goals that the host is not known to meet
+        self._held: dict[Target, int] = {}  # what the file read when its goal was last met
+        self._rota: list[list[Target]] = [[] for _ in range(READ_BACK_PASSES)]
+        self._passes = 0
+        self._is_regular_pass = True  # the passes in between come too fast to count as tries
+        self._tries: Counter[Target] = Counter()
+        self.errors: dict[Target, str] = {}
+
+    def hold(self, owner: str, values: Values = _NOTHING, *, ceilings: Values = _NOTHING) -> None:
+        """Replace all that one feature wants. Where features want different values, the lowest holds."""
+        if self._wishes.get(owner, (_NOTHING, _NOTHING)) != (values, ceilings):
+            self._wishes[owner] = (values, ceilings)
+            self._is_merged = False
+
+    def assume(self, stock: Values) -> None:
+        """Take these as the originals wherever the record has none, because some of it was lost."""
+        guessed = {target: self._cgroups.to_kernel(target, value) for target, value in stock.items()}
+        self.originals = guessed | self.originals
+        self._saved = None
+
+    @property
+    def is_settled(self) -> bool:
+        """False while a write has failed but is not yet given up on."""
+        return all(tries >= _TRIES for tries in self._tries.values())
+
+    def failure(self, owner: str | None) -> str | None:
+        """Why one feature's values do not hold; for None, why values cannot be put back."""
+        for target in sorted(target for target, tries in self._tries.items() if tries >= _TRIES):
+            owners = [name for name, wishes in self._wishes.items() if any(target in each for each in wishes)]
+            if owner in owners or (owner is None and not owners):
+                return self.errors[target]
+        return None
+
+    def apply(self, *, read_back: bool = True) -> list[Change]:
+        """One pass. Returns what it wrote."""
+        if not self._is_merged:
+            self._merge()
+        due = self._pending | (self.originals.keys() - self._goals.keys())
+        self._is_regular_pass = read_back
+        if read_back:
+            self._passes += 1
+            due.update(self._rota[self._passes % READ_BACK_PASSES])
+        changes = [change for target in due if (change := self._examine(target))]
+        self._record()  # before the writes, so that a crash between the two loses nothing
+        written = [change for change in sorted(changes, key=_kernel_order) if self._write(change)]
+        if written:
+            self._record()
+        return written
+
+    def preview(self) -> list[Change]:
+        """What putting everything back would write."""
+        now = [(target, self._cgroups.get(target), original) for target, original in self.originals.items()]
+        return [Change(target, old, new) for target, old, new in now if old is not None and old != new]
+
+    def _record(self) -> None:
+        if self.originals != self._saved:
+            self._saved = self.originals.copy() if self._save(self.originals) else None
+
+    def _merge(self) -> None:
+        goals: dict[Target, _Goal] = {}
+        for values, ceilings in self._wishes.values():
+            for wishes, only_lower in ((values, False), (ceilings, True)):
+                for target, value in wishes.items():
+                    other = goals.get(target, _NO_LIMIT)
+                    lowest = value if target[1] is Knob.CPUS else min(value, other.value)
+                    goals[target] = _Goal(lowest, only_lower and other.only_lower)
+        if self._cgroups.layout.version == 1:
+            goals.update(list(_within_parents(goals)))
+        for cgroup, knob in list(goals):
+            if knob is Knob.IDLE:
+                goals[cgroup, Knob.WEIGHT] = _PARKED
+        self._pending = {t for t, goal in goals.items() if t in self._pending or self._goals.get(t) != goal}
+        if goals.keys() != self._goals.keys():
+            self._plan_read_back(goals)
+            for target in self._goals.keys() - goals.keys() - self.originals.keys():
+                self._forget(target)
+        self._goals, self._is_merged = goals, True
+
+    def _plan_read_back(self, targets: Iterable[Target]) -> None:
+        self._rota = [[] for _ in range(READ_BACK_PASSES)]
+        for target in targets:
+            for turn in self._rota if target[0] in self._tiers else [self._rota[hash(target) % READ_BACK_PASSES]]:
+                turn.append(target)
+
+    def _examine(self, target: Target) -> Change | None:
+        goal, current = self._goals.get(target), self._cgroups.get(target)
+        if current is None:
+            if goal and self._cgroups.exists(target):
+                self._failed(target, f"cannot read {self._cgroups.path(target)}")
+            else:
+                self._forget(target)
+            return None
+        if goal and target not in self._pending and (goal is _PARKED or current == self._held.get(target)):
+            return None
+        original = self.originals.setdefault(target, current)
+        if goal is _PARKED:
+            self._met(target, None)
+            return None
+        if self._held.get(target, current) != current and self._follows_kubelet(target):
+            original = self.originals[target] = current
+        wanted = self._cgroups.to_kernel(target, goal.value) if goal else original
+        if goal and goal.only_lower:
+            wanted = min(wanted, original)
+        # Clearing cpu.idle resets the weight, so what the weight reads before that means nothing.
+        if wanted != current or (target[1] is Knob.WEIGHT and (target[0], Knob.IDLE) in self.originals):
+            return Change(target, current, wanted)
+        self._met(target, current)
+        return None
+
+    def _follows_kubelet(self, target: Target) -> bool:
+        """Whether another's change is the kubelet's new intent (a resize, new pods), and so what to go back to."""
+        cgroup, knob = target
+        if knob in (Knob.QUOTA, Knob.MEMORY_LIMIT):
+            return self.originals[target] != UNLIMITED and self._cgroups.get(target) != UNLIMITED
+        return knob is Knob.CPUS or (knob is Knob.WEIGHT and cgroup in self._tiers)
+
+    def _write(self, change: Change) -> bool:
+        try:
+            self._cgroups.set(change.target, change.new)
+        except OSError as error:
+            self._failed(change.target, f"cannot write {self._cgroups.path(change.target)}: {error.strerror}")
+            return False
+        self._met(change.target, change.new)
+        return True
+
+    def _met(self, target: Target, value: int | None) -> None:
+        if target not in self._goals:
+            self._forget(target)
+            return
+        self._pending.discard(target)
+        self._clear(target)
+        if value is not None:
+            self._held[target] = value
+
+    def _failed(self, target: Target, error: str) -> None:
+        self._tries[target] += self._is_regular_pass
+        self.errors[target] = error
+        if target in self._goals:
+            self._pending.add(target)
+
+    def _forget(self, target: Target) -> None:
+        self.originals.pop(target, None)
+        self._clear(target)
+
+    def _clear(self, target: Target) -> None:
+        for table in (self._held, self._tries, self.errors):
+            table.pop(target, None)
+
+
+def _within_parents(goals: dict[Target, _Goal]) -> Iterator[tuple[Target, _Goal]]:
+    """Cgroup v1 refuses a quota above that of any ancestor."""
+    for target, goal in goals.items():
+        cgroup, knob = target
+        if knob is Knob.QUOTA and goal.value != UNLIMITED:
+            lowest = goal.value
+            while cgroup := cgroup.rpartition("/")[0]:
+                lowest = min(lowest, goals.get((cgroup, knob), goal).value)
+            yield target, goal._replace(value=lowest)
+
+
+def _kernel_order(change: Change) -> tuple[int, int]:
+    """Widen from the top down, then narrow from the bottom up; an idle cgroup takes no weight."""
+    knob, depth = change.target[1], change.target[0].count("/")
+    if knob is Knob.IDLE:
+        return (4 if change.new else 0), depth
+    if knob is Knob.BURST:  # never above the quota
+        return (4 if change.new > change.old else 0), depth
+    return (1, depth) if change.new > change.old else (2, -depth)

@@ -1,0 +1,74 @@
+"""Turns the kernel's counters into a Snapshot."""
+
+from collections.abc import Sequence
+
+from cotenant.host.cgroups import Cgroups, Memory
+from cotenant.host.machine import Machine, Totals
+from cotenant.model.classes import KubeQoS
+from cotenant.model.local import LocalPod, Snapshot
+from cotenant.model.node_policy.spec import HostApplication
+from cotenant.model.usage import Usage
+
+_MEMORY_SAMPLES = 10  # memory.stat is the dearest file, so each pod's is read once in this many samples
+_BASES = {"kubepods": KubeQoS.GUARANTEED, "burstable": KubeQoS.BURSTABLE, "besteffort": KubeQoS.BEST_EFFORT}
+
+
+class Sampler:
+    def __init__(self, cgroups: Cgroups, machine: Machine) -> None:
+        self._cgroups = cgroups
+        self._machine = machine
+        self._last: tuple[float, Totals] | None = None
+        self._counters: dict[str, tuple[float, Memory]] = {}
+        self._samples = 0
+
+    def sample(
+        self, now: float, pods: Sequence[LocalPod], applications: Sequence[HostApplication] = (), *, exact: bool = False
+    ) -> Snapshot | None:
+        """None the first time, since CPU usage takes two readings. `exact` reads every pod's memory anew."""
+        totals = self._machine.totals()
+        last, self._last = self._last, (now, totals)
+        seconds = now - last[0] if last else 0.0
+        groups = {local.pod.uid: local.cgroup for local in pods if local.cgroup}
+        outside = {each.name: cgroup for each in applications if (cgroup := self._cgroup_of(each))}
+        used, cache = self._read({*groups.values(), *outside.values()}, seconds, exact)
+        if last is None or seconds <= 0:
+            return None
+        capacity = Usage(totals.cpus * 1000, totals.memory)
+        return Snapshot(
+            taken=now,
+            seconds=seconds,
+            capacity=capacity,
+            node=Usage(min(_millicores(totals.cpu_seconds - last[1].cpu_seconds, seconds), capacity.cpu), totals.used),
+            free_memory=totals.free,
+            watermark=totals.watermark,
+            pods={uid: used[cgroup] for uid, cgroup in groups.items() if cgroup in used},
+            host_applications={name: used[cgroup] for name, cgroup in outside.items() if cgroup in used},
+            page_cache={key: cache[cgroup] for key, cgroup in (groups | outside).items() if cgroup in cache},
+        )
+
+    def _read(self, cgroups: set[str], seconds: float, exact: bool) -> tuple[dict[str, Usage], dict[str, int]]:
+        self._samples += 1
+        used, cache, counters = {}, {}, {}
+        for cgroup in cgroups:
+            before, cpu = self._counters.get(cgroup), self._cgroups.cpu_seconds(cgroup)
+            is_due = exact or (hash(cgroup) + self._samples) % _MEMORY_SAMPLES == 0
+            memory = before[1] if before and not is_due else self._cgroups.memory(cgroup)
+            if cpu is None or memory is None:
+                continue
+            counters[cgroup] = (cpu, memory)
+            if before and seconds > 0:
+                used[cgroup] = Usage(_millicores(cpu - before[0], seconds), memory.resident)
+                cache[cgroup] = memory.cache
+        self._counters = counters
+        return used, cache
+
+    def _cgroup_of(self, application: HostApplication) -> str | None:
+        parts = [part for part in application.cgroup.split("/") if part]
+        if not parts or ".." in parts or "\0" in application.cgroup:
+            return None
+        base = _BASES.get(application.base)
+        return "/".join([self._cgroups.layout.tier(base), *parts] if base else parts)
+
+
+def _millicores(cpu_seconds: float, seconds: float) -> int:
+    return max(round(cpu_seconds * 1000 / seconds), 0)

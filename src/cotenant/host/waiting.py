@@ -1,0 +1,75 @@
+"""How long services are kept waiting for a CPU: by pressure stall information, else by scheduler statistics."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from cotenant.host.cgroups import Cgroups
+from cotenant.host.files import read
+from cotenant.model.local import LocalPod
+
+# Scheduler statistics cost a file for each thread, so only the busiest services are sampled that way.
+_MAX_PODS_BY_THREAD = 8
+_MAX_THREADS = 64
+_NEGLIGIBLE = 0.01
+
+
+class WaitMeter:
+    def __init__(self, cgroups: Cgroups, proc: Path) -> None:
+        self._cgroups = cgroups
+        self._proc = proc
+        self.reset()
+
+    def reset(self) -> None:
+        self._taken = -math.inf
+        self._stalled: dict[str, float] = {}
+        self._threads: dict[str, tuple[int, int]] = {}
+        self._throttled: dict[str, float] = {}
+
+    def source(self) -> str | None:
+        if self._stalled_seconds(self._cgroups.layout.kubepods) is not None:
+            return "pressure stall information"
+        return "scheduler statistics" if read(f"{self._proc}/self/schedstat") else None
+
+    def worst(self, services: Sequence[LocalPod], now: float) -> float:
+        """The largest share of time that any of these, busiest first, waited since the last call."""
+        seconds, self._taken = now - self._taken, now
+        stalled, threads, throttled = {}, dict[str, tuple[int, int]](), {}
+        worst, by_thread = 0.0, 0
+        for service in services:
+            cgroup, waited = service.cgroup or "", 0.0
+            if (total := self._stalled_seconds(cgroup)) is not None:
+                stalled[cgroup] = total
+                waited = total - self._stalled.get(cgroup, total)
+            elif (by_thread := by_thread + 1) <= _MAX_PODS_BY_THREAD:
+                waited = self._threads_waited(service, threads)
+            # Waiting on its own CPU limit looks the same, and is no fault of batch work.
+            before = self._throttled.get(cgroup)
+            if before is None or waited > _NEGLIGIBLE * seconds:
+                throttled[cgroup] = max(map(self._cgroups.throttled_seconds, (cgroup, *service.containers.values())))
+                waited -= 0 if before is None else max(throttled[cgroup] - before, 0)
+            else:
+                throttled[cgroup] = before
+            worst = max(worst, waited / seconds)
+        self._stalled, self._threads, self._throttled = stalled, threads, throttled
+        return min(worst, 1.0)
+
+    def _stalled_seconds(self, cgroup: str) -> float | None:
+        """The last line is `full` where the kernel has it, which leaves out a pod's threads waiting for each other."""
+        unified = self._cgroups.layout.unified
+        content = read(f"{unified}/{cgroup}/cpu.pressure") if unified else None
+        return int(content[content.rindex(b"=") + 1 :]) / 1e6 if content else None
+
+    def _threads_waited(self, service: LocalPod, seen: dict[str, tuple[int, int]]) -> float:
+        """The mean over its threads, each weighted by how much it wanted a CPU."""
+        weighted = weights = 0
+        threads = (thread for cgroup in service.containers.values() for thread in self._cgroups.threads(cgroup))
+        for thread in islice(threads, _MAX_THREADS):
+            if content := read(f"{self._proc}/{thread}/schedstat"):
+                ran, waited = seen[thread] = (int(content.split()[0]), int(content.split()[1]))
+                ran_before, waited_before = self._threads.get(thread, (ran, waited))
+                if ran >= ran_before and waited >= waited_before:  # else the id now names another thread
+                    weight = ran - ran_before + waited - waited_before
+                    weighted, weights = weighted + weight * (waited - waited_before), weights + weight
+        return weighted / weights / 1e9 if weights else 0.0

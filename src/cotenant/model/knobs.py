@@ -1,0 +1,30 @@
+"""The cgroup values that the agent sets, in terms that hold for both cgroup versions."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+UNLIMITED = 2**63 - 1
+MIN_SHARES = 2
+MAX_SHARES = 262_144
+
+
+class Knob(StrEnum):
+    """These names are stored in checkpoints."""
+
+    WEIGHT = "weight"  # v1 shares
+    QUOTA = "quota"  # millicores
+    BURST = "burst"  # millicores
+    IDLE = "idle"
+    CPUS = "cpus"  # a bit for each CPU
+    MEMORY_LIMIT = "memoryLimit"  # bytes, like the next three
+    MEMORY_MIN = "memoryMin"
+    MEMORY_LOW = "memoryLow"
+    MEMORY_HIGH = "memoryHigh"
+
+
+Target = tuple[str, Knob]  # a cgroup and one of its values
+Values = Mapping[Target, int]
+
+
+def shares_for(millicores: int) -> int:
+    return max(MIN_SHARES, min(millicores * 1024 // 1000, MAX_SHARES))

@@ -1,0 +1,48 @@
+"""What a trigger sees, and what it asks for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+from cotenant.model.local import LocalPod, Snapshot
+
+
+class Moment(NamedTuple):
+    """The CPU figures of one sample, in millicores."""
+
+    taken: float
+    node: int
+    batch: int
+    batch_limit: int  # the cap on batch work, else the whole node
+
+
+@dataclass(frozen=True)
+class Situation:
+    pods: Sequence[LocalPod]
+    sample: Snapshot
+    moments: Sequence[Moment]  # an unbroken run of samples, ending with this one
+    lendable: Callable[[str], int | None]  # as computed, not as published; None when unknown
+
+    def window(self, seconds: int) -> list[Moment]:
+        """The last `seconds`, newest first; empty until a third of them have been seen."""
+        start = self.sample.taken - max(seconds, 1)
+        recent = list(takewhile(lambda moment: moment.taken > start, reversed(self.moments)))
+        return recent if len(recent) * 3 >= seconds else []
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Free `amount`, from the candidates in their order."""
+
+    reason: str  # with the numbers
+    amount: float
+    candidates: Sequence[LocalPod]
+    relief: Mapping[str, int]  # by uid: what evicting each candidate frees
+    hold_seconds: float = 0  # how long it must last first; one sample alone is never enough
+    subject: str = ""  # tells apart the demands of one trigger
+    taint: str = ""
+
+
+def relief_of(candidates: Sequence[LocalPod], frees: Callable[[LocalPod], int]) -> dict[str, int]:
+    return {local.pod.uid: frees(local) for local in candidates}
