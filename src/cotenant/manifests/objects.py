@@ -9,20 +9,18 @@ import msgspec
 from msgspec import Raw
 
 from cotenant.manifests.batches import Batch, InputError
+from cotenant.manifests.slips import group_slip, hint_for, kind_meant, name_slip
 from cotenant.manifests.sources import Source
-from cotenant.model import kinds
 from cotenant.model.errors import BadValueError, quoted
 from cotenant.model.findings import FieldPath, Manifest, Origin, format_path
 from cotenant.model.limits import TOO_DEEP, check_nesting
 from cotenant.model.wire.builder import POLICY_GROUPS, SHAPES, is_known, is_policy
-from cotenant.model.wire.common import Json, Meta, Wire
+from cotenant.model.wire.common import Json, Meta, Wire, decode_plain
 from cotenant.model.wire.faults import FieldError, checked, without_nulls
-from cotenant.model.yaml_scalars import json_number
 
 # How kubectl begins an object. Matching it saves a pass over the rest.
 _USUAL_HEAD = re.compile(rb'\{\s*"apiVersion":\s*"[^"]*",\s*"kind":\s*"[^"]*"')
 _ROW_KINDS = {kind.name for kind in SHAPES}
-_BODY = msgspec.json.Decoder(float_hook=lambda text: json_number(float(text)))
 _NEEDS_NO_NAME = {kind for kind, group in POLICY_GROUPS.items() if group is None}
 
 
@@ -110,18 +108,20 @@ class Sorter:
             return head.api_version or "", head.kind
         elif head and (kind := _item_kind(within)) and (within.get("apiVersion") or not may_wait):
             return str(within.get("apiVersion") or ""), kind
-        elif may_wait and batch.within is not None and not {"kind", "apiVersion"} <= within.keys():
+        elif head and may_wait and batch.within is not None and not {"kind", "apiVersion"} <= within.keys():
             self._waiting.append((batch, index))  # sorted keys put a typed list's kind after its items
         elif self.source.in_folder and not (head and len(head.metadata)):
             self._foreign = True
         elif head:
-            raise BadValueError("this object has no kind; a Kubernetes object has apiVersion, kind and metadata")
+            hint = hint_for(" ".join(decode_plain(raw))) or "; a Kubernetes object has apiVersion, kind and metadata"
+            raise BadValueError(f"this object has no kind{hint}")
         elif bytes(raw) != b"null":
-            raise BadValueError(f"expected a Kubernetes object, found {quoted(_BODY.decode(raw))}")
+            found = decode_plain(raw)
+            raise BadValueError(f"expected a Kubernetes object, found {quoted(found)}{hint_for(str(found))}")
         return None
 
     def _open_list(self, head: _Head, batch: Batch, index: int) -> None:
-        check_nesting(_BODY.decode(batch.objects[index]))
+        check_nesting(decode_plain(batch.objects[index]))
         try:
             items = msgspec.json.decode(head.items, type=list[Raw] | None) or []
         except msgspec.ValidationError as error:
@@ -131,23 +131,30 @@ class Sorter:
 
     def _hand_over(self, api_version: str, kind: str, batch: Batch, index: int) -> None:
         self.objects += 1
-        raw, group = batch.objects[index], POLICY_GROUPS.get(kind)
+        raw, slip = batch.objects[index], None
         if not is_known(api_version, kind):
-            if group or (kind == kinds.CONFIG_MAP.name and "." not in api_version):  # more likely a slip than a twin
-                origin = batch.origin_of(index)
-                self.notify(
-                    f"{origin.file}:{origin.line_of(('apiVersion',))}: passed over this {kind}, because "
-                    f"{quoted(api_version)} is not in {f'the API group {group}' if group else 'the core API group'}"
-                )
+            if meant := kind_meant(api_version, kind):
+                raise FieldError(("kind",), f"{quoted(kind)} is not a kind; did you mean {meant}?")
+            slip = group_slip(api_version, kind)
         elif kind in _ROW_KINDS:
             self.sink.add(kind, raw)
         else:
-            body = _BODY.decode(raw) | {"kind": kind} | ({"apiVersion": api_version} if api_version else {})
+            body = decode_plain(raw) | {"kind": kind} | ({"apiVersion": api_version} if api_version else {})
             if is_policy(Manifest(body)):
-                check_nesting(body)
-                if kind not in _NEEDS_NO_NAME:
-                    checked(without_nulls(body), _Policy)
-                self.sink.add_policy(Manifest(body, batch.origin_of(index)))
+                self.sink.add_policy(_checked_policy(Manifest(body, batch.origin_of(index))))
+            else:
+                slip = name_slip(Manifest(body))
+        if slip:
+            origin = batch.origin_of(index)
+            self.notify(f"{origin.file}:{origin.line_of(())}: passed over this {kind}, because {slip}")
+
+
+def _checked_policy(manifest: Manifest) -> Manifest:
+    """Only what identifies it; the rest is for its dialect to judge."""
+    check_nesting(manifest.body)
+    if manifest.kind not in _NEEDS_NO_NAME:
+        checked(without_nulls(manifest.body), _Policy)
+    return manifest
 
 
 def _head(raw: Json) -> _Head | None:
@@ -157,7 +164,7 @@ def _head(raw: Json) -> _Head | None:
     try:
         return _HEAD.decode(raw)
     except msgspec.ValidationError:
-        body = _BODY.decode(raw)
+        body = decode_plain(raw)
         checked({key: body.get(key) for key in ("apiVersion", "kind")}, _Head)
         raise
 
@@ -169,7 +176,7 @@ def _item_kind(within: Mapping[str, Any]) -> str:
 
 def _metadata(raw: Json) -> Mapping[str, Any]:
     try:
-        body = _BODY.decode(raw)
+        body = decode_plain(raw)
     except (ValueError, msgspec.MsgspecError, RecursionError):
         return {}
     return Manifest(body).metadata if isinstance(body, dict) else {}
@@ -186,7 +193,7 @@ def _located(error: Exception, kind: str, raw: Json, origin: Origin) -> InputErr
     cause = str(error)
     if isinstance(error, RecursionError):
         cause = TOO_DEEP
-    elif isinstance(error, UnicodeError):
+    elif isinstance(error, UnicodeError) or "UTF-8" in cause:
         cause = "holds bytes that are not UTF-8; save the file as UTF-8"
     name = Manifest({"metadata": _metadata(raw)}).key
     parts = (f"{kind} {name}".strip(), format_path(path), cause)

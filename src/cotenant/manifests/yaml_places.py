@@ -11,7 +11,7 @@ from cotenant.model.yaml_text import Place, YamlError, offset_of, read_parts
 
 # One match for each character of a scalar's value that is not blank; the group catches escapes that are.
 _VISIBLE = {
-    '"': re.compile(r"(\\(?:[ntrvf NLP_\t]|$|x20|x0[9aAdD]|u0020|u000[9aAdD]))|\\(?:x..|u.{4}|U.{8}|.)|\S"),
+    '"': re.compile(r"(\\(?:[ntrvf NLP_\t\r\n]|$|x20|x0[9aAdD]|u0020|u000[9aAdD]))|\\(?:x..|u.{4}|U.{8}|.)|\S"),
     "'": re.compile(r"''|\S"),
 }
 _ANY_VISIBLE = re.compile(r"\S")

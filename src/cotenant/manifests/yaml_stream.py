@@ -8,13 +8,13 @@ from functools import partial
 import msgspec
 
 from cotenant.manifests.batches import Batch, InputError
+from cotenant.manifests.slips import hint_for
 from cotenant.manifests.yaml_places import YamlOrigin
 from cotenant.model.limits import MAX_OBJECT_BYTES, TOO_LARGE
 from cotenant.model.yaml_text import Place, YamlError, read_parts
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _LEADING_BOM = re.compile("^\ufeff", re.MULTILINE)  # left by joining files with cat
-_LEADING_TAB = re.compile(r" *\t")
 
 
 def read_yaml(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterator[Batch]:
@@ -25,17 +25,11 @@ def read_yaml(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterat
             origin = partial(_origin, file, part.place, lines, start, first_line)
             yield Batch([msgspec.json.encode(part.value)], origin, part.within)
     except YamlError as error:
-        raise InputError(file, first_line + error.line, f"{error}{_hint(window.line(error.line))}") from error
+        raise InputError(file, first_line + error.line, f"{error}{hint_for(window.line(error.line))}") from error
 
 
 def _origin(file: str, root: Place, lines: list[str], start: int, first_line: int, _index: int) -> YamlOrigin:
     return YamlOrigin(file, root, lines, start, first_line)
-
-
-def _hint(line: str) -> str:
-    if "{{" in line:
-        return "; this looks like a template, so render it first (helm template ... | cotenant ... -f -)"
-    return "; indent with spaces, not tabs" if _LEADING_TAB.match(line) else ""
 
 
 class _Window:

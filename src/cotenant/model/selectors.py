@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from string import whitespace
 from typing import Any
 
 from msgspec import Struct
@@ -20,7 +21,8 @@ _WORD = r"[^\s=!<>(),]"
 _TERM = re.compile(
     rf"\s*+(?:!\s*+(?P<absent>{_WORD}++)|(?P<key>{_WORD}++)\s*+"
     rf"(?:(?P<sign>==|!=|=|>|<)\s*+(?P<value>{_WORD}*+)|(?P<verb>in|notin)\s*+\((?P<values>[^()]*+)\))?)"
-    r"\s*+(?:(?P<comma>,)|\Z)"
+    r"\s*+(?:(?P<comma>,)|\Z)",
+    re.ASCII,
 )
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
@@ -86,7 +88,7 @@ def from_label_selector(written: Mapping[str, Any]) -> Selector:
 
 def parse_selector(text: str) -> Selector:
     """Read kubectl's syntax, such as `pool in (a,b),!gpu`."""
-    requirements, position, more = [], 0, bool(text.strip())
+    requirements, position, more = [], 0, bool(text.strip(whitespace))
     while more:
         term = _TERM.match(text, position)
         if term is None:
@@ -104,7 +106,9 @@ def _requirement(term: re.Match[str]) -> Requirement:
     if term["sign"]:
         return Requirement(term["key"], _OPERATORS[term["sign"]], (term["value"],))
     if term["verb"]:
-        return Requirement(term["key"], _OPERATORS[term["verb"]], tuple(v.strip() for v in term["values"].split(",")))
+        return Requirement(
+            term["key"], _OPERATORS[term["verb"]], tuple(v.strip(whitespace) for v in term["values"].split(","))
+        )
     return Requirement(term["key"], "Exists")
 
 

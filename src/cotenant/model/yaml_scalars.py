@@ -7,6 +7,7 @@ import struct
 from functools import lru_cache
 
 from cotenant.model.errors import BadValueError, quoted
+from cotenant.model.wire.common import json_number
 
 Scalar = str | int | float | bool | None
 
@@ -25,6 +26,7 @@ _WORDS: dict[str, Scalar] = {
 }
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_STRAY_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAG_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
 
@@ -49,11 +51,6 @@ def scalar_key(text: str, tag: str | None, plain: bool) -> str:
     return _float_key(value) if isinstance(value, float) else str(value).lower()
 
 
-def json_number(value: float) -> int | float:
-    """kubectl writes a whole float without its point, so 1.0 and 1e3 fill an integer field."""
-    return int(value) if value.is_integer() and abs(value) < 2**63 else value
-
-
 def _resolved(text: str, tag: str | None, plain: bool) -> Scalar:
     if tag is None:
         return (_plain(text) if text[:1] in "+-.0123456789" else _WORDS.get(text, text)) if plain else text
@@ -75,9 +72,11 @@ def _resolved(text: str, tag: str | None, plain: bool) -> Scalar:
 def _plain(text: str) -> Scalar:
     if text in _WORDS:
         return _WORDS[text]
-    if text.startswith(("_", "._")):
+    if text[0] == "_" or (text[0] == "." and _STRAY_UNDERSCORE.search(text)):
         return text
     digits = text.replace("_", "")
+    if digits.startswith(("0b+", "0b-")):  # kubectl's parser lets the sign follow this prefix
+        digits = f"{digits[2]}0b{digits[3:]}"
     if match := _INTEGER.fullmatch(digits):
         number = int(digits, 8 if match["octal"] else 0)
         if -(2**63) <= number < 2**64:

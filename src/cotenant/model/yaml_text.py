@@ -78,7 +78,8 @@ def read_parts(source: str | Readable, *, split_lists: bool = False) -> Iterator
         began = error.context_mark if (error.context or "").startswith("while scanning a") else None
         mark: Any = began if began and "tab" not in str(error.problem) else error.problem_mark
         cause = " ".join(filter(None, (error.problem, error.context)))
-        raise YamlError(f"not valid YAML: {cause}", mark.line, mark.column) from error
+        message = TOO_DEEP if "nesting depth" in cause else f"not valid YAML: {cause}"
+        raise YamlError(message, mark.line, mark.column) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise YamlError(f"not valid YAML: {str(error).splitlines()[0]}", 0) from error
 

@@ -12,7 +12,7 @@ from cotenant.model.errors import BadValueError
 from cotenant.model.findings import Manifest
 from cotenant.model.kinds import Kind
 from cotenant.model.usage import NodeReading, Sample, readings_from_samples
-from cotenant.model.wire.common import Json, Meta, Wire
+from cotenant.model.wire.common import Int32, Json, Meta, Wire, decode_plain
 from cotenant.model.wire.faults import bad_value, checked, without_nulls
 from cotenant.model.wire.nodes import NodeShape, decode_node
 from cotenant.model.wire.pods import PodShape, decode_pod
@@ -29,7 +29,7 @@ from cotenant.model.wire.workloads import BudgetShape, WorkloadShape, decode_bud
 
 class _Named(Wire):
     metadata: Meta
-    value: int = 0
+    value: Int32 = 0
 
 
 # The kinds that become slim rows, each with every field that is read from it.
@@ -91,7 +91,7 @@ def shaped(kind: str, raw: Json) -> Any:
     try:
         return msgspec.json.decode(raw, type=_SHAPES_BY_NAME[kind])
     except msgspec.ValidationError:
-        return checked(without_nulls(msgspec.json.decode(raw)), _SHAPES_BY_NAME[kind])
+        return checked(without_nulls(decode_plain(raw)), _SHAPES_BY_NAME[kind])
 
 
 class ClusterBuilder:

@@ -1,8 +1,9 @@
 """Shapes that several kinds share."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import Raw, Struct
 
 from cotenant.model import names
@@ -12,8 +13,10 @@ from cotenant.model.quantity import Written
 from cotenant.model.selectors import Labels, Requirement, Selector, equalities
 
 Json = bytes | Raw
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 WrittenResources = dict[str, Written] | None
 
+_PLAIN = msgspec.json.Decoder(float_hook=lambda text: json_number(float(text)))
 _KEPT = re.compile("|".join(map(re.escape, names.KEPT_ANNOTATIONS)))
 
 
@@ -58,6 +61,16 @@ class _NodeSelectorTerm(Wire):
 
 class NodeSelector(Wire):
     node_selector_terms: list[_NodeSelectorTerm] | None = None
+
+
+def json_number(value: float) -> int | float:
+    """kubectl writes a whole float without its point, so 1.0 and 1e3 fill an integer field."""
+    return int(value) if value.is_integer() and abs(value) < 2**63 else value
+
+
+def decode_plain(raw: Json) -> Any:
+    """Dicts and lists, with numbers as kubectl would send them."""
+    return _PLAIN.decode(raw)
 
 
 def selector_of(written: LabelSelector | None) -> Selector | None:

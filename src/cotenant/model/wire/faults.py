@@ -71,7 +71,7 @@ def _mismatch(body: Any, message: str) -> FieldError:
     if missing := _MISSING.fullmatch(cause):
         return FieldError((*path, missing[1]), "is required")
     if not mismatch:
-        return FieldError(tuple(path), cause)
+        return FieldError(tuple(path), f"{quoted(body)} does not fit in 32 bits" if "`int`" in cause else cause)
     wanted = [_WORDS[name] for name in mismatch["wanted"].split(" | ") if name in _WORDS]
     is_scalar = not isinstance(body, dict | list)
     shown = quoted(body) if isinstance(body, str) else str(body).lower()[:60]

@@ -10,7 +10,15 @@ from cotenant.model.placement import HostPort, Placement, PodTerm, Spread, Toler
 from cotenant.model.pod import Container, PodSpec
 from cotenant.model.quantity import CPU, MEMORY, Resources, parse_resources
 from cotenant.model.selectors import Selector, equalities
-from cotenant.model.wire.common import LabelSelector, NodeSelector, Wire, WrittenResources, node_terms, selector_of
+from cotenant.model.wire.common import (
+    Int32,
+    LabelSelector,
+    NodeSelector,
+    Wire,
+    WrittenResources,
+    node_terms,
+    selector_of,
+)
 
 T = TypeVar("T")
 
@@ -27,8 +35,8 @@ class _Amounts(Wire):
 
 
 class _Port(Wire):
-    container_port: int = 0
-    host_port: int = 0
+    container_port: Int32 = 0
+    host_port: Int32 = 0
     protocol: str = ""
     hostIP: str = ""
 
@@ -65,11 +73,11 @@ class _Affinity(Wire):
 
 class _Spread(Wire):
     topology_key: str = ""
-    max_skew: int = 1
+    max_skew: Int32 = 1
     when_unsatisfiable: str = ""
     label_selector: LabelSelector | None = None
     match_label_keys: tuple[str, ...] | None = None
-    min_domains: int | None = None
+    min_domains: Int32 | None = None
     node_affinity_policy: str | None = None
     node_taints_policy: str | None = None
 
@@ -83,7 +91,7 @@ class SharedSpec(Wire):
     init_containers: list[_Container] | None = None
     resources: _Amounts | None = None
     overhead: WrittenResources = None
-    priority: int | None = None
+    priority: Int32 | None = None
     priority_class_name: str | None = None
     scheduler_name: str | None = None
     host_network: bool | None = None

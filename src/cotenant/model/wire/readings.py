@@ -6,7 +6,7 @@ from cotenant.model.classes import Band
 from cotenant.model.quantity import CPU, MEMORY, amount, parse_resources
 from cotenant.model.times import parse_duration, parse_time
 from cotenant.model.usage import NodeReading, Sample, Usage
-from cotenant.model.wire.common import Json, Meta, Wire, WrittenResources
+from cotenant.model.wire.common import Int32, Json, Meta, Wire, WrittenResources
 
 _BANDS = {band.value: band for band in Band}
 
@@ -45,7 +45,7 @@ class _Status(Wire):
 
 
 class _CollectPolicy(Wire):
-    aggregate_duration_seconds: int | None = None
+    aggregate_duration_seconds: Int32 | None = None
 
 
 class _Spec(Wire):

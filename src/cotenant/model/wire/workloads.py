@@ -3,7 +3,7 @@
 import msgspec
 
 from cotenant.model.cluster import Budget, Workload
-from cotenant.model.wire.common import Condition, Json, LabelSelector, Meta, Wire, controller_of, selector_of
+from cotenant.model.wire.common import Condition, Int32, Json, LabelSelector, Meta, Wire, controller_of, selector_of
 
 _DEFAULT_BACKOFF_LIMIT = 6
 _SIGNALLED = (137, 143)  # the exit codes of a container that SIGKILL or SIGTERM ended
@@ -25,10 +25,10 @@ class _FailurePolicy(Wire):
 
 
 class _WorkloadSpec(Wire):
-    replicas: int | None = None
-    parallelism: int | None = None
-    backoff_limit: int | None = None
-    backoff_limit_per_index: int | None = None
+    replicas: Int32 | None = None
+    parallelism: Int32 | None = None
+    backoff_limit: Int32 | None = None
+    backoff_limit_per_index: Int32 | None = None
     pod_failure_policy: _FailurePolicy | None = None
 
 
@@ -37,7 +37,7 @@ class _Uncounted(Wire):
 
 
 class _WorkloadStatus(Wire):
-    failed: int = 0
+    failed: Int32 = 0
     uncounted_terminated_pods: _Uncounted | None = None
 
 
@@ -49,12 +49,12 @@ class WorkloadShape(Wire):
 
 class _BudgetSpec(Wire):
     selector: LabelSelector | None = None
-    min_available: int | str | None = None
-    max_unavailable: int | str | None = None
+    min_available: Int32 | str | None = None
+    max_unavailable: Int32 | str | None = None
 
 
 class _BudgetStatus(Wire):
-    disruptions_allowed: int | None = None
+    disruptions_allowed: Int32 | None = None
     observed_generation: int = 0
 
 
