@@ -64,8 +64,9 @@ class Group:
             (self.folders[0] / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
 
     def limit_memory(self, size):
-        for file in self._files("memory.limit_in_bytes") + self._files("memory.max"):
-            file.write_text(str(size))
+        files = self._files("memory.limit_in_bytes") + self._files("memory.max")
+        assert files, "the host's cgroups lack the memory controller"
+        files[0].write_text(str(size))
 
     def add(self, pid):
         for file in self._files("cgroup.procs"):

@@ -30,6 +30,7 @@ for module in /modules/*; do insmod "$module"; done
 mount -t proc proc /root/proc
 mount -t sysfs sysfs /root/sys
 mount -t cgroup2 cgroup2 /root/sys/fs/cgroup
+echo +cpu +cpuset +io +memory +pids > /root/sys/fs/cgroup/cgroup.subtree_control
 mount -t devtmpfs devtmpfs /root/dev
 mount -t tmpfs tmpfs /root/run
 mount -t tmpfs tmpfs /root/tmp
@@ -62,13 +63,13 @@ def _script(command):
     variables = {"PATH": os.environ["PATH"], "HOME": Path.home(), "CI": os.environ.get("CI", ""), "NO_COLOR": 1}
     variables |= {"PYTHONDONTWRITEBYTECODE": 1, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
     inside = f"cd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(map(str, command))}"
-    start = ["chroot", "/root", "/usr/bin/env", *(f"{k}={v}" for k, v in variables.items()), "/bin/sh", "-c", inside]
-    lines = [shlex.join(start)]
+    start = ["chroot", ".", "/usr/bin/env", *(f"{k}={v}" for k, v in variables.items()), "/bin/sh", "-c", inside]
+    lines = []
     if REPOSITORY.is_relative_to("/tmp"):  # the guest's own /tmp would hide it
-        there = shlex.quote(f"/root{REPOSITORY}")
-        lines[:0] = ["mkdir /host", "mount -o bind /root /host", f"mkdir -p {there}"]
-        lines.insert(-1, f"mount -o bind {shlex.quote(f'/host{REPOSITORY}')} {there}")
-    return "\n".join(lines)
+        source, target = (shlex.quote(f"{top}{REPOSITORY}") for top in ("/host", "/root"))
+        lines += [f"mkdir -p /host {target}", "mount -o bind /root /host", f"mount -o bind {source} {target}"]
+    # After a plain chroot, entering a mount namespace would lead back to the initramfs.
+    return "\n".join([*lines, "cd /root", "mount -o move . /", shlex.join(start)])
 
 
 def _kernel():
