@@ -5,6 +5,7 @@ pods ── cni0, or a link each ── node (eth0) ── router ── peer
 
 import itertools
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -149,6 +150,7 @@ class Bed:
         links = [link["ifname"] for link in json.loads(self.node.run("ip", "-json", "link"))]
         shows = ("class show dev {}", "filter show dev {}", "filter show dev {} ingress", "filter show dev {} egress")
         queues = self.node.tc("qdisc show", *(show.format(link) for link in links for show in shows))
+        queues = re.sub(r"direct_packets_stat \d+ ", "", queues)
         return links, queues, self.node.run("nft", "--handle", "list", "ruleset")
 
     def __enter__(self):

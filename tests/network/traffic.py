@@ -75,7 +75,7 @@ def measure(*streams, seconds=0.6):
 
 
 def settles(*expectations):
-    """Wait until, in two windows running, the streams of each `(stream or streams, low, high)` are within those Mbit/s."""
+    """Wait until each `(stream or streams, low, high)` is within those Mbit/s in two windows running."""
     groups = [each if isinstance(each, list) else [each] for each, _, _ in expectations]
     streams = [stream for group in groups for stream in group]
 

@@ -1,0 +1,85 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cotenant.host.layout import Layout
+from cotenant.protection.network.shares import WAYS
+from tests.bed.tools import unavailable
+from tests.network.bed import local_pod, policy
+from tests.network.traffic import near, settles, unshaped
+
+pytestmark = pytest.mark.root
+
+# A socket belongs to the cgroup of the process that opened it, whoever uses it afterwards.
+OPEN_A_SOCKET = """
+import socket, sys
+with open(sys.argv[1], "w") as processes:
+    processes.write("0")
+opened = socket.socket()
+socket.send_fds(socket.socket(fileno=0), [b"."], [opened.fileno()])
+"""
+
+
+class HostNetworkPod:
+    def __init__(self, mount):
+        self.cgroup = f"cotenant-test-{os.getpid()}/pod"
+        self.layout = Layout(str(mount), 2, self.cgroup.partition("/")[0], str(mount))
+        self.container = mount / self.cgroup / "container"
+        self.container.mkdir(parents=True)
+
+    def described(self, qos, **fields):
+        return local_pod("host", qos, "10.1.0.2", host_network=True, cgroup=self.cgroup, **fields)
+
+    def open_socket(self, node):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            command = (sys.executable, "-S", "-c", OPEN_A_SOCKET, self.container / "cgroup.procs")
+            node.call(subprocess.run, command, stdin=theirs, check=True)
+            return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+
+
+@pytest.fixture
+def pod(bed):
+    mounts = (Path("/sys/fs/cgroup"), Path("/sys/fs/cgroup/unified"))
+    mount = next((each for each in mounts if (each / "cgroup.controllers").exists()), None)
+    if mount is None or not os.access(mount, os.W_OK):
+        unavailable("no writable cgroup v2 hierarchy")
+    pod = HostNetworkPod(mount)
+    yield pod
+    for folder in (pod.container, *pod.container.parents[:2]):
+        folder.rmdir()
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_host_network_pod_is_held_to_its_class_and_the_node_is_not(bed, pod, stream, way):
+    before, agent = bed.record(), bed.agent(pod.layout)
+    of_pod = stream(bed.host, bed.peer, way, near_socket=pod.open_socket(bed.node))
+    of_node = stream(bed.host, bed.peer, way)
+    assert agent.apply(policy(200, BE=(0, 20.0)), [pod.described("BE")]).state == "Enforced"
+    settles(near(of_pod, 20), unshaped(of_node))
+
+    agent.apply(policy(200, BE=(0, 100)), [pod.described("BE", limits={f"{way}Limit": "8M"})])
+    settles(near(of_pod, 8))
+    agent.restore()
+    assert bed.record() == before
+
+
+def test_the_rules_for_host_network_pods_go_with_the_last_of_them(bed, pod):
+    agent = bed.agent(pod.layout)
+    agent.apply(policy(BE=(0, 50)), [pod.described("BE")])
+    assert "cotenant_host" in bed.node.run("nft", "list", "tables")
+    agent.apply(policy(BE=(0, 50)), [])
+    assert "cotenant_host" not in bed.node.run("nft", "list", "tables")
+
+
+def test_on_cgroup_v1_alone_other_pods_are_shaped_and_the_status_names_the_one_that_is_not(bed, stream):
+    batch = stream(bed.add_pod("batch", "BE"), bed.peer, "egress")
+    pods = [*bed.pods.values(), local_pod("host", "BE", "10.1.0.2", host_network=True, cgroup="kubepods/pod")]
+    status = bed.agent(Layout("/sys/fs/cgroup", 1, "kubepods")).apply(policy(100, BE=(0, 10)), pods)
+    assert (status.state, status.failed) == ("NotEnforced", False)
+    assert status.reason.startswith("hostNetwork traffic of default/host is not shaped: no cgroup v2 hierarchy")
+    settles(near(batch, 10), unshaped(stream(bed.host, bed.peer, "egress")))
