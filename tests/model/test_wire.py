@@ -82,6 +82,11 @@ def test_a_manifest_that_names_a_system_priority_class_is_critical():
     assert pod(priorityClassName="system-node-critical").is_critical
 
 
+def test_a_pod_whose_object_was_made_again_keeps_its_age():
+    restored = pod({"startTime": "2025-01-01T00:00:00Z"}, {"creationTimestamp": NOON})
+    assert restored.created == restored.started == 1735689600
+
+
 def test_volumes_give_claims_and_local_storage():
     volumes = [{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}, {"name": "tmp", "ephemeral": {}}]
     assert (pod(volumes=volumes).claims, pod(volumes=volumes).spec.has_local_storage) == (("data", "a-tmp"), False)

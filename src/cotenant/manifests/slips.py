@@ -23,7 +23,7 @@ def _loosely(kind: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", kind))).casefold().removesuffix("s")
 
 
-_KINDS = {_loosely(kind): kind for kind in (*(each.name for each in SHAPES), *POLICY_GROUPS)}
+_KINDS = {kind: _loosely(kind) for kind in (*(each.name for each in SHAPES), *POLICY_GROUPS)}
 
 
 def hint_for(text: str) -> str:
@@ -33,8 +33,8 @@ def hint_for(text: str) -> str:
 
 def kind_meant(api_version: str, kind: str) -> str | None:
     """The kind of ours that an unknown one misspells."""
-    meant = _KINDS.get(_loosely(kind))
-    return meant if meant and meant != kind and is_known(api_version, meant) else None
+    written = _loosely(kind)
+    return next((meant for meant, loose in _KINDS.items() if loose == written and is_known(api_version, meant)), None)
 
 
 def group_slip(api_version: str, kind: str) -> str | None:

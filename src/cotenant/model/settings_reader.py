@@ -90,7 +90,7 @@ class _Reader:
         for name, value in self._distinct(written, fields).items():
             child = setting.value if isinstance(setting, settings.MapOf) else fields.get(name)
             if child is None:
-                message = f"{quoted(name)} is not a known field{did_you_mean(name, fields)}"
+                message = f"{quoted(name)} is not a known field{self._hint(name, fields)}"
                 self.problems.append(Problem("unknown", (*path, name), message))
                 continue
             for earlier in value[:-1]:
@@ -111,6 +111,10 @@ class _Reader:
             values.setdefault(spelling.get(key.casefold(), key), []).append(value)
         return values
 
+    def _hint(self, word: str, known: Iterable[str]) -> str:
+        # Finding a close word is slow, and nobody reads the thousandth suggestion.
+        return did_you_mean(word, known) if len(self.problems) < 200 else ""
+
     def _check_overridden(self, written: Any, setting: settings.Setting, path: FieldPath) -> None:
         # Go fails on a wrong type even where a repeat of the field overrides it.
         _, problems = read_settings(written, setting, path, fold_case=self.fold_case)
@@ -119,7 +123,7 @@ class _Reader:
     def _check_bounds(self, value: Any, setting: settings.Setting, path: FieldPath) -> None:
         if isinstance(setting, settings.Text) and setting.choices and value not in setting.choices:
             message = f"{quoted(value)} is not one of {', '.join(setting.choices)}"
-            self.problems.append(Problem("choice", path, message + did_you_mean(value, setting.choices)))
+            self.problems.append(Problem("choice", path, message + self._hint(value, setting.choices)))
         elif isinstance(setting, settings.Text) and setting.pattern and not re.fullmatch(setting.pattern, value):
             self.problems.append(Problem("range", path, f"{quoted(value)} has the wrong form. {setting.doc}"))
         elif isinstance(setting, settings.Integer | settings.Number):

@@ -108,7 +108,7 @@ def decode_pod(raw: Json) -> Pod:
         _kept_annotations(bytes(meta.annotations)),
         bytes(meta.owner_references),
     )
-    created = parse_time(meta.creation_timestamp) if meta.creation_timestamp else 0.0
+    created, started = _lifetime(meta.creation_timestamp, status.start_time)
     return Pod(
         key=f"{namespace}/{meta.name}",
         namespace=namespace,
@@ -125,7 +125,7 @@ def decode_pod(raw: Json) -> Pod:
         ready=ready,
         terminating=meta.deletion_timestamp is not None,
         created=created,
-        started=_started(status.start_time, meta.creation_timestamp, created),
+        started=started,
     )
 
 
@@ -135,10 +135,13 @@ def forget_shared_values() -> None:
         remembered.cache_clear()
 
 
-def _started(start_time: str | None, creation_time: str | None, created: float) -> float | None:
+def _lifetime(creation_time: str | None, start_time: str | None) -> tuple[float, float | None]:
+    """A pod is as old as its start where its object is newer, as a mirror pod's or a restored pod's is."""
+    created = parse_time(creation_time) if creation_time else 0.0
     if not start_time:
-        return None
-    return created if start_time == creation_time else parse_time(start_time)
+        return created, None
+    started = created if start_time == creation_time else parse_time(start_time)
+    return min(created, started), started
 
 
 def _storage(pod_name: str, volumes: list[_Volume] | None) -> tuple[tuple[str, ...], bool]:
