@@ -39,10 +39,7 @@ class Fleet:
         return self._by_annotation[key]
 
     def members(self, nodes: NodeSet) -> Iterator[Node]:
-        while nodes:
-            lowest = nodes & -nodes
-            yield self.nodes[lowest.bit_length() - 1]
-            nodes ^= lowest
+        return (self.nodes[position] for position in positions(nodes))
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -57,6 +54,12 @@ class Fleet:
         else:
             found = union(nodes for value, nodes in index.items() if requirement.matches({key: value}))
         return self.everyone ^ found if requirement.operator in ("NotIn", "DoesNotExist") else found
+
+
+def positions(nodes: NodeSet) -> Iterator[int]:
+    bits, position = f"{nodes:b}"[::-1], -1
+    while (position := bits.find("1", position + 1)) >= 0:
+        yield position
 
 
 def union(sets: Iterable[NodeSet]) -> NodeSet:

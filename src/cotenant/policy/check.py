@@ -6,6 +6,7 @@ from cotenant.dialects.katalyst.admission import judge
 from cotenant.dialects.katalyst.configs import KATALYST_KINDS, Catalog, read_configs
 from cotenant.dialects.katalyst.documents import key_of
 from cotenant.dialects.koordinator.descheduler.reader import check_descheduler, is_descheduler_config
+from cotenant.dialects.koordinator.profile.reading import read_profile
 from cotenant.dialects.koordinator.slo.check import check_config, find_slo_config, is_slo_config
 from cotenant.dialects.koordinator.slo.overrides import override_findings
 from cotenant.model import kinds, names
@@ -15,7 +16,7 @@ from cotenant.policy.lenders import double_lending
 
 
 def is_checked(manifest: Manifest) -> bool:
-    return is_slo_config(manifest) or manifest.kind in KATALYST_KINDS or is_descheduler_config(manifest)
+    return is_slo_config(manifest) or manifest.kind in KATALYST_KINDS or _stands_alone(manifest)
 
 
 def check_policy(
@@ -37,9 +38,10 @@ def check_policy(
         findings += override_findings(fleet)
     findings += _katalyst_changes(catalog, configs, previous, now, live) if previous else catalog.findings
     findings += double_lending(slo, catalog, fleet)
-    for manifest in filter(is_descheduler_config, configs):
+    for manifest in filter(_stands_alone, configs):
         if not any(_is_same(manifest, earlier) for earlier in previous):
-            findings += check_descheduler(manifest)
+            is_profile = manifest.kind == kinds.COLOCATION_PROFILE.name
+            findings += read_profile(manifest)[1] if is_profile else check_descheduler(manifest)
     return list(dict.fromkeys(findings))
 
 
@@ -50,6 +52,10 @@ def misplaced(configs: Sequence[Manifest]) -> list[Finding]:
         for each in configs
         if (each.kind, each.name) == (kinds.CONFIG_MAP.name, names.SLO_CONFIG_NAME) and not is_slo_config(each)
     ]
+
+
+def _stands_alone(manifest: Manifest) -> bool:
+    return manifest.kind == kinds.COLOCATION_PROFILE.name or is_descheduler_config(manifest)
 
 
 def _katalyst_changes(

@@ -12,7 +12,7 @@ from cotenant.dialects.katalyst.rollout import Assignment, Fallback, Rollout, ro
 from cotenant.dialects.koordinator.slo import sections
 from cotenant.dialects.koordinator.slo.check import find_slo_config, texts_of
 from cotenant.dialects.koordinator.slo.last_good import LastGood
-from cotenant.dialects.koordinator.slo.resolver import Held, Resolved, SloResolver
+from cotenant.dialects.koordinator.slo.resolver import Held, Resolved, resolve_config
 from cotenant.model.findings import Manifest
 from cotenant.model.fleet import Fleet
 from cotenant.model.node_policy.spec import Expiry, NodePolicySpec, Settings
@@ -79,19 +79,20 @@ def resolve_policy(
 ) -> Resolution:
     """`live` says that the configs are all that a cluster holds, so that no KatalystCustomConfig is assumed."""
     configs, memory = list(configs), memory or Memory()
-    slo = SloResolver(texts_of(find_slo_config(configs)), fleet, memory.last_good)
+    texts = texts_of(find_slo_config(configs))
+    last_good = memory.last_good.after(texts, fleet)
     catalog = read_configs(configs, now, assume_registered=not live)
     rollout = roll_out(catalog, fleet.nodes, memory.assignments, memory.failed)
     shared: dict[object, Outcome] = {}
     nodes = {}
-    for node in fleet.nodes:
-        resolved, assignment = slo.resolve(node), rollout.assignments[node.name]
+    for node, resolved in zip(fleet.nodes, resolve_config(texts, last_good, fleet), strict=True):
+        assignment = rollout.assignments[node.name]
         fallback, held_back = rollout.fallbacks.get(node.name), rollout.held.get(node.name, "")
         key = (resolved, _version(assignment), fallback and (fallback.at, _version(fallback.assignment)), held_back)
         if key not in shared:
             shared[key] = Outcome(_spec(resolved, assignment, fallback), resolved, assignment, held_back)
         nodes[node.name] = shared[key]
-    return Resolution(nodes, slo.last_good, catalog, rollout)
+    return Resolution(nodes, last_good, catalog, rollout)
 
 
 def _version(assignment: Assignment | None) -> tuple[str, str] | None:

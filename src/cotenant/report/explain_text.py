@@ -1,6 +1,7 @@
 """The result of `explain` for people: one block for each group of nodes with the same policy."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from cotenant.report.terminal import aligned, counted
 GROUPS_SHOWN = 20
 NODES_SHOWN = 10
 
+_WIDTH = 110
 _Group = Sequence[NodeExplanation]
 
 
@@ -63,6 +65,8 @@ def _notes(outcome: Outcome) -> Iterator[str]:
         yield f"The manager keeps the last good {held.section}, or its defaults: {held.reason}"
     if outcome.held_back:
         yield f"These nodes keep the AdminQoSConfiguration they had, if any: {outcome.held_back}."
+    if outcome.slo.delivered.lends and outcome.spec.settings.lending.reclaim:
+        yield "Both dialects would lend here; the AdminQoSConfiguration does, so there are no batch or mid resources."
     if expiry := outcome.spec.expiry:
         yield f"A temporary AdminQoSConfiguration holds until {expiry.at}."
     if outcome.spec.mode == "observe":
@@ -74,15 +78,24 @@ def _settings(outcome: Outcome, everything: bool) -> Iterator[str]:
     for path, value, source in outcome.rows:
         section, _, field = path.partition(".")
         sections.setdefault(section, []).append((field or section, _shown(value), source))
-    untouched = [name for name, rows in sections.items() if not everything and all(row[2] == "default" for row in rows)]
+    untouched = []
     for name, rows in sections.items():
-        if name not in untouched:
-            yield printable(name)
-            rows.sort(key=lambda row: row[2] == "default")
-            lines = zip(aligned(rows, widest=60), rows, strict=True)
-            yield from _indented(click.style(line, dim=True) if row[2] == "default" else line for line, row in lines)
-    if untouched:
-        yield click.style(f"at their defaults: {', '.join(untouched)}", dim=True)
+        chosen = [row for row in rows if everything or row[2] != "default"]
+        if not chosen:
+            untouched.append(name)
+            continue
+        yield printable(name)
+        yield from _indented(aligned(chosen, widest=60))
+        defaults = [f"{field}={value.replace(' ', '')}" for field, value, source in rows if source == "default"]
+        yield from _indented(_aside("default", [] if everything else defaults))
+    yield from _aside("all default", untouched)
+
+
+def _aside(title: str, items: list[str]) -> Iterator[str]:
+    lines = textwrap.wrap(
+        ", ".join(items), _WIDTH, initial_indent=f"{title}: ", subsequent_indent="  ", break_on_hyphens=False
+    )
+    return (click.style(line, dim=True) for line in lines)
 
 
 def _shown(value: Any) -> str:

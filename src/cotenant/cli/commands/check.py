@@ -20,8 +20,8 @@ from cotenant.model.errors import CotenantError
 def command(inputs: Inputs, previous: tuple[str, ...], strict: bool, output: str) -> None:
     """Say whether the policy is sound, as admission would.
 
-    Checks slo-controller-config, KatalystCustomConfig, AdminQoSConfiguration and DeschedulerConfiguration, on what
-    each node in the input would get. Exits 1 when the policy is refused.
+    Checks slo-controller-config, ClusterColocationProfile, KatalystCustomConfig, AdminQoSConfiguration and
+    DeschedulerConfiguration, on what each node in the input would get. Exits 1 when the policy is refused.
 
     \b
     Examples:
@@ -38,14 +38,14 @@ def command(inputs: Inputs, previous: tuple[str, ...], strict: bool, output: str
     from cotenant.report import findings as report
     from cotenant.report.terminal import echo_lines
 
-    loaded = inputs.load([kinds.NODE, kinds.CONFIG_MAP, kinds.KCC, kinds.ADMIN_QOS])
+    loaded = inputs.load([kinds.NODE, kinds.CONFIG_MAP, kinds.KCC, kinds.ADMIN_QOS, kinds.COLOCATION_PROFILE])
     configs, fleet = loaded.cluster.configs, Fleet(loaded.cluster.nodes.values())
     checked = [each for each in configs if is_checked(each) and (each.origin or not inputs.paths)]
     if not checked:
         hint = "".join(f" ({each.object}: {each.message})" for each in misplaced(configs)[:1])
         raise CotenantError(
             f"the input holds no policy: expected the ConfigMap {names.SLO_CONFIG_NAME}, a {kinds.KCC.name}, "
-            f"an {kinds.ADMIN_QOS.name} or a DeschedulerConfiguration{hint}"
+            f"an {kinds.ADMIN_QOS.name}, a {kinds.COLOCATION_PROFILE.name} or a DeschedulerConfiguration{hint}"
         )
     before = read_cluster(previous).configs if previous else (loaded.stored_configs or []) if inputs.paths else []
     findings = report.in_reading_order(check_policy(configs, fleet, loaded.now, before, live=inputs.uses_cluster))

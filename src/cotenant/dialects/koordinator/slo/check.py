@@ -11,11 +11,13 @@ from cotenant.dialects.koordinator.slo.strategies import ParsedSection, parse_se
 from cotenant.dialects.koordinator.slo.value_rules import parse_faults, value_faults
 from cotenant.model import kinds, names
 from cotenant.model.errors import quoted
-from cotenant.model.findings import Finding, Manifest
+from cotenant.model.findings import Finding, Manifest, Severity, format_path
 from cotenant.model.fleet import Fleet
 from cotenant.model.settings_reader import did_you_mean
 
 Texts = Mapping[str, str]
+
+MAX_FINDINGS = 200  # of each severity
 
 _KEYS = [section.key for section in sections.SECTIONS]
 
@@ -39,7 +41,16 @@ def texts_of(config: Manifest | None) -> dict[str, str]:
 def check_config(config: Manifest, previous: Manifest | None, fleet: Fleet) -> list[Finding]:
     """With `previous`, only what the update changes is judged."""
     faults = [*_shape_faults(config), *text_faults(texts_of(config), texts_of(previous), fleet)]
-    return [config.finding(each.severity, each.rule, each.path, each.message, each.offset) for each in faults]
+    shown = [*_capped(faults, "error"), *_capped(faults, "warning")]
+    return [config.finding(each.severity, each.rule, each.path, each.message, each.offset) for each in shown]
+
+
+def _capped(faults: list[Fault], severity: Severity) -> list[Fault]:
+    chosen = [fault for fault in faults if fault.severity == severity]
+    if len(chosen) <= MAX_FINDINGS:
+        return chosen
+    message = f"{len(chosen) - MAX_FINDINGS} more {severity}s are not shown; fix these {MAX_FINDINGS} first"
+    return [*chosen[:MAX_FINDINGS], Fault("more", ("data",), message, severity)]
 
 
 def text_faults(texts: Texts, before: Texts, fleet: Fleet) -> Iterator[Fault]:
@@ -60,13 +71,12 @@ def _shape_faults(config: Manifest) -> Iterator[Fault]:
     data = config.body.get("data")
     if data is not None and not isinstance(data, Mapping):
         yield Fault("A1", ("data",), "data must map each section's name to a string of JSON")
-    for key, text in data.items() if isinstance(data, Mapping) else ():
+    for position, (key, text) in enumerate(data.items() if isinstance(data, Mapping) else ()):
         if text is not None and not isinstance(text, str):
             yield Fault("A1", ("data", key), "a section must be a string that holds JSON; in YAML, start it with |")
         if key not in _KEYS:
-            yield caution(
-                "unknown-key", ("data", key), f"{quoted(key)} is not a known section{did_you_mean(key, _KEYS)}"
-            )
+            hint = did_you_mean(key, _KEYS) if position < MAX_FINDINGS else ""
+            yield caution("unknown-key", ("data", key), f"{quoted(key)} is not a known section{hint}")
 
 
 def _section_faults(parsed: ParsedSection, fleet: Fleet) -> Iterator[Fault]:
@@ -89,7 +99,8 @@ def _gap_warnings(parsed: ParsedSection) -> Iterator[Fault]:
                 gap.field == ("cgroupRoot",) and "networkQOS" in strategy.merged["cgroupRoot"]
             )
             rule = "ignored-class" if ignored else "not-enforced"
-            yield caution(rule, strategy.place_of(gap.field), f"accepted but not enforced: {gap.reason}")
+            name = format_path(gap.field[-2:])
+            yield caution(rule, strategy.place_of(gap.field), f"{name} is accepted but not enforced: {gap.reason}")
 
 
 def _is_inherited_blank(parsed: ParsedSection, fault: Fault) -> bool:

@@ -20,7 +20,7 @@ class Effective:
     """Shared by all nodes with the same strategies and overrides: do not change its documents."""
 
     strategies: Mapping[Section, Strategy]
-    overrides: Node  # a stand-in that has only the overriding labels and annotations
+    node: Node  # any one of those nodes; only its overrides are read
 
     def values(self, section: Section) -> Document:
         return reduce(merge, (layer for _, layer in self._layers.get(section, ())), self.strategies[section].merged)
@@ -64,8 +64,8 @@ class Effective:
 
     @cached_property
     def _layers(self) -> dict[Section, list[tuple[str, Document]]]:
-        layers = {sections.COLOCATION: overrides.colocation_layers(self.overrides)}
-        text = self.overrides.annotations.get(bandwidth.BANDWIDTH_ANNOTATION)
+        layers = {sections.COLOCATION: overrides.colocation_layers(self.node)}
+        text = self.node.annotations.get(bandwidth.BANDWIDTH_ANNOTATION)
         if bandwidth.annotated_total(text) is not None:
             layers[sections.SYSTEM] = [(f"annotation {bandwidth.BANDWIDTH_ANNOTATION}", {bandwidth.TOTAL: text})]
         return layers

@@ -105,4 +105,4 @@ def _qos(qos: Document) -> Iterator[Gap]:
     for owner in ("lsrClass", "lsClass", "systemClass"):
         block = value_at(qos, (owner, "cpuQOS")) or {}
         if block.get("enable") and not block.get("schedIdle") and "groupIdentity" not in block:
-            yield Gap((owner, "cpuQOS", "enable"), f"alone it only asks for group identity, and {VENDOR_KERNEL}")
+            yield Gap((owner, "cpuQOS", "enable"), f"without schedIdle it means group identity; {VENDOR_KERNEL}")

@@ -1,6 +1,7 @@
 """JSON as Go's encoding/json reads it into Koordinator's types."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,10 @@ from cotenant.model.settings_reader import Pairs, Problem, read_settings
 Document = dict[str, Any]
 
 MAX_TEXT_LENGTH = 1 << 20  # what a ConfigMap can hold
+MAX_VALUES = 50_000
+MAX_DEPTH = 64
+_TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_DEPTH}"
+_ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
 _CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
 
 
@@ -28,11 +33,15 @@ class Reading:
 def read_json(text: str, shape: Group) -> Reading:
     if len(text) > MAX_TEXT_LENGTH:
         return _unreadable(f"the text has {len(text)} characters, past the limit of {MAX_TEXT_LENGTH}")
+    if text.count(",") >= MAX_VALUES:
+        return _unreadable(f"the text has more than the limit of {MAX_VALUES} values")
 
     def refuse_constant(name: str) -> None:
         start = next(match.start() for match in _CONSTANT.finditer(text) if match[1])
-        raise json.JSONDecodeError(f"{name} is not a number", text, start)
+        raise json.JSONDecodeError(f"Found {name}, which is not a number", text, start)
 
+    # Half a surrogate pair cannot be written to the API again; Go reads it as U+FFFD.
+    text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
     try:
         written = json.loads(text, object_pairs_hook=Pairs, parse_constant=refuse_constant)
         document, problems = read_settings(written, shape, fold_case=True)
@@ -40,10 +49,22 @@ def read_json(text: str, shape: Group) -> Reading:
         place = f"line {error.lineno}, column {error.colno} of its text"
         return _unreadable(f"not valid JSON: {_cause(error)} ({place})", error.pos)
     except RecursionError:
-        return _unreadable("the JSON is nested too deeply")
+        return _unreadable(_TOO_DEEP)
     except ValueError:
         return _unreadable("the JSON holds a number with thousands of digits")
-    return Reading(document, tuple(problems))
+    excess = _excess(document)
+    return _unreadable(excess) if excess else Reading(document, tuple(problems))
+
+
+def _excess(document: Document | None) -> str:
+    """What a free-form field can hold that no later step could handle; empty when there is nothing."""
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        if any(value in (math.inf, -math.inf) for value in level):
+            return "the JSON holds a number too large for 64 bits"
+        containers = (value for value in level if isinstance(value, dict | list))
+        level = [child for value in containers for child in (value.values() if isinstance(value, dict) else value)]
+    return _TOO_DEEP if level else ""
 
 
 def _unreadable(message: str, offset: int | None = None) -> Reading:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from cotenant.dialects.koordinator.slo import sections
 from cotenant.dialects.koordinator.slo.network_rules import fit_faults
 from cotenant.dialects.koordinator.slo.sections import Section
-from cotenant.dialects.koordinator.slo.strategies import empty_section, parse_section
+from cotenant.dialects.koordinator.slo.strategies import ParsedSection, empty_section, parse_section
 from cotenant.dialects.koordinator.slo.value_rules import result_problem
 from cotenant.model.errors import BadValueError
 from cotenant.model.fleet import Fleet
@@ -50,6 +50,9 @@ class LastGood(Struct, frozen=True):
             sound -= network
         settled = {section.key: versions[:1] if section in sound else versions for section, versions in kept.items()}
         return LastGood(texts={key: versions for key, versions in settled.items() if versions not in ((), (_EMPTY,))})
+
+    def versions_of(self, section: Section) -> list[ParsedSection]:
+        return [parse_section(section, text) for text in self.texts.get(section.key, (_EMPTY,))]
 
     def _with(self, section: Section, text: str) -> tuple[str, ...]:
         earlier = self.texts.get(section.key, (_EMPTY,))

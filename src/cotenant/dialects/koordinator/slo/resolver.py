@@ -1,8 +1,8 @@
-"""Resolve one version of the ConfigMap for any node, sharing the work between nodes with the same inputs."""
+"""Resolve one version of the ConfigMap for a fleet, sharing the work between nodes with the same inputs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 
 from msgspec import Struct
@@ -12,16 +12,14 @@ from cotenant.dialects.koordinator.slo.effective import Effective
 from cotenant.dialects.koordinator.slo.last_good import LastGood, current_text
 from cotenant.dialects.koordinator.slo.network_rules import fit_problem
 from cotenant.dialects.koordinator.slo.sections import Section
-from cotenant.dialects.koordinator.slo.strategies import ParsedSection, Strategy, empty_section, parse_section
+from cotenant.dialects.koordinator.slo.strategies import Strategy, empty_section, parse_section
 from cotenant.dialects.koordinator.slo.translation import settings_of
 from cotenant.dialects.koordinator.slo.value_rules import parse_faults, result_problem
 from cotenant.model.findings import format_path
-from cotenant.model.fleet import Fleet
+from cotenant.model.fleet import Fleet, positions
 from cotenant.model.node import Node
 from cotenant.model.node_policy.spec import Settings
 
-_CACHE_SIZE = 16384
-_Values = tuple[str | None, ...]
 _Versions = tuple[Strategy, ...]  # one node's strategy in each remembered text of a section, newest first
 
 
@@ -43,50 +41,44 @@ class Resolved:
         return settings_of(self.delivered)
 
 
-class SloResolver:
-    def __init__(self, texts: Mapping[str, str], fleet: Fleet, last_good: LastGood | None = None) -> None:
-        self.last_good = (last_good or LastGood()).after(texts, fleet)
-        self._unreadable = tuple(_unreadable(texts))
-        self._versions = [self._versions_of(section) for section in sections.SECTIONS]
-        self._label_keys = sorted({key for versions in self._versions for each in versions for key in each.label_keys})
-        self._for_labels = lru_cache(_CACHE_SIZE)(self._strategies)
-        self._for_inputs = lru_cache(_CACHE_SIZE)(self._resolve)
+def resolve_config(texts: Mapping[str, str], last_good: LastGood, fleet: Fleet) -> list[Resolved]:
+    """One result for each of the fleet's nodes. `last_good` has already taken in the `texts`."""
+    unreadable = tuple(_unreadable(texts))
+    columns = [_versions_by_node(section, last_good, fleet) for section in sections.SECTIONS]
+    shared: dict[object, Resolved] = {}
+    results = []
+    for node, strategies in zip(fleet.nodes, zip(*columns, strict=True), strict=True):
+        labels = tuple(map(node.labels.get, overrides.RATIO_LABELS))
+        key = (strategies, labels, tuple(map(node.annotations.get, overrides.ANNOTATIONS)))
+        if (resolved := shared.get(key)) is None:
+            resolved = shared[key] = _resolve(dict(zip(sections.SECTIONS, strategies, strict=True)), node, unreadable)
+        results.append(resolved)
+    return results
 
-    def resolve(self, node: Node) -> Resolved:
-        labels, annotations = node.labels, node.annotations
-        return self._for_inputs(
-            self._for_labels(tuple(map(labels.get, self._label_keys))),
-            tuple(map(labels.get, overrides.RATIO_LABELS)),
-            tuple(map(annotations.get, overrides.ANNOTATIONS)),
-        )
 
-    def _versions_of(self, section: Section) -> list[ParsedSection]:
-        return [parse_section(section, text) for text in self.last_good.texts.get(section.key, ("{}",))]
+def _versions_by_node(section: Section, last_good: LastGood, fleet: Fleet) -> Iterator[_Versions]:
+    columns = []
+    for parsed in last_good.versions_of(section):
+        column = [parsed.cluster] * len(fleet.nodes)
+        for strategy, nodes in parsed.shares(fleet).items():
+            for position in positions(nodes) if strategy.cluster else ():
+                column[position] = strategy
+        columns.append(column)
+    return zip(*columns, strict=True)
 
-    def _strategies(self, values: _Values) -> tuple[_Versions, ...]:
-        labels = _present(self._label_keys, values)
-        return tuple(tuple(each.strategy_for(labels) for each in versions) for versions in self._versions)
 
-    def _resolve(self, strategies: tuple[_Versions, ...], labels: _Values, annotations: _Values) -> Resolved:
-        node = Node(
-            "",
-            labels=_present(list(overrides.RATIO_LABELS), labels),
-            annotations=_present(list(overrides.ANNOTATIONS), annotations),
-        )
-        versions = dict(zip(sections.SECTIONS, strategies, strict=True))
-        written = Effective({section: each[0] for section, each in versions.items()}, node)
-        sound = {section: _sound(section, each) for section, each in versions.items()}
-        chosen = {section: each[0] for section, each in sound.items()}
-        reasons = {section: result_problem(written.strategies[section]) for section in chosen}
-        annotated = bandwidth.annotated_total(node.annotations.get(bandwidth.BANDWIDTH_ANNOTATION))
-        if misfit := _misfit(chosen[sections.QOS], chosen[sections.SYSTEM], annotated):
-            for section, strategy in _fitting(sound, annotated).items():
-                if strategy is not chosen[section]:
-                    chosen[section], reasons[section] = strategy, misfit
-        held = [
-            Held(section.key, reasons[section]) for section in chosen if chosen[section] is not versions[section][0]
-        ]
-        return Resolved(written, Effective(chosen, node) if held else written, (*self._unreadable, *held))
+def _resolve(versions: Mapping[Section, _Versions], node: Node, unreadable: tuple[Held, ...]) -> Resolved:
+    written = Effective({section: each[0] for section, each in versions.items()}, node)
+    sound = {section: _sound(section, each) for section, each in versions.items()}
+    chosen = {section: each[0] for section, each in sound.items()}
+    reasons = {section: result_problem(strategy) for section, strategy in written.strategies.items()}
+    annotated = bandwidth.annotated_total(node.annotations.get(bandwidth.BANDWIDTH_ANNOTATION))
+    if misfit := _misfit(chosen[sections.QOS], chosen[sections.SYSTEM], annotated):
+        for section, strategy in _fitting(sound, annotated).items():
+            if strategy is not chosen[section]:
+                chosen[section], reasons[section] = strategy, reasons[section] or misfit
+    held = [Held(section.key, reason) for section, reason in reasons.items() if reason]
+    return Resolved(written, Effective(chosen, node) if held else written, (*unreadable, *held))
 
 
 def _unreadable(texts: Mapping[str, str]) -> Iterator[Held]:
@@ -95,10 +87,6 @@ def _unreadable(texts: Mapping[str, str]) -> Iterator[Held]:
         if not parsed.usable:
             fault = next(parse_faults(parsed))
             yield Held(section.key, f"{format_path(fault.path[2:])}: {fault.message}".removeprefix(": "))
-
-
-def _present(keys: list[str], values: _Values) -> dict[str, str]:
-    return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
 
 
 def _sound(section: Section, versions: _Versions) -> _Versions:

@@ -13,8 +13,9 @@ _RIVALS_SHOWN = 3  # of each entry; all pairs would be half a million findings a
 
 
 def selector_faults(parsed: ParsedSection, fleet: Fleet) -> Iterator[Fault]:
+    mistyped = {problem.path[:3] for problem in parsed.reading.problems if problem.kind == "type"}
     for entry in parsed.entries:
-        if entry.selector_fault:
+        if entry.selector_fault and not mistyped & {entry.path, (*entry.path, "nodeSelector")}:
             yield Fault("A5", entry.place_of(("nodeSelector",)), f"{entry.label}: {entry.selector_fault}")
     selectors = {entry: entry.selector for entry in parsed.entries if entry.selector and not entry.selector_fault}
     if len(selectors) < 2:

@@ -12,11 +12,12 @@ from cotenant.dialects.koordinator.slo.sections import Section
 from cotenant.model.errors import BadValueError, quoted
 from cotenant.model.findings import FieldPath
 from cotenant.model.fleet import Fleet, NodeSet
-from cotenant.model.selectors import Labels, Selector, from_label_selector
+from cotenant.model.selectors import Selector, from_label_selector
 from cotenant.model.settings import defaults
 
 MAX_ENTRIES = 1000
 MAX_LABEL_KEYS = 200
+MAX_SELECTOR_KEYS = 20
 MAX_COMBINATIONS = 20_000
 
 _INHERITED_WHEN_BLANK = ("policy", "cpuSuppressPolicy", "cpuEvictPolicy")
@@ -46,7 +47,7 @@ class Strategy:
 
     def writer_of(self, field: FieldPath) -> "Strategy | None":
         """The strategy that a merged value comes from; None for a default."""
-        if value_at(self.written, field) not in (None, []):
+        if self.section is sections.HOST_APPLICATIONS or value_at(self.written, field) not in (None, []):
             return self
         return self.cluster.writer_of(field) if self.cluster else None
 
@@ -70,13 +71,6 @@ class ParsedSection:
     @property
     def strategies(self) -> tuple[Strategy, ...]:
         return (self.cluster, *self.entries)
-
-    @cached_property
-    def label_keys(self) -> frozenset[str]:
-        return frozenset(term.key for entry in self.entries if entry.selector for term in entry.selector.requirements)
-
-    def strategy_for(self, labels: Labels) -> Strategy:
-        return next((each for each in self.entries if each.selector and each.selector.matches(labels)), self.cluster)
 
     def shares(self, fleet: Fleet) -> dict[Strategy, NodeSet]:
         """The nodes that each strategy gets."""
@@ -171,6 +165,9 @@ def _selector_excess(selectors: list[Selector]) -> str:
     keys = {term.key for selector in selectors for term in selector.requirements}
     if len(keys) > MAX_LABEL_KEYS:
         return f"the selectors use {len(keys)} label keys, past the limit of {MAX_LABEL_KEYS}"
+    widest = max((len({term.key for term in selector.requirements}) for selector in selectors), default=0)
+    if widest > MAX_SELECTOR_KEYS:
+        return f"one selector uses {widest} label keys, past the limit of {MAX_SELECTOR_KEYS}"
     for operators in (("In", "NotIn"), ("In",)):
         if sum(prod(map(len, listed_values(each, operators).values())) for each in selectors) > MAX_COMBINATIONS:
             return (

@@ -128,7 +128,7 @@ def _readings(effective: Effective) -> ReadingsPolicy:
 
 def _lending(effective: Effective) -> BatchLending:
     colocation = effective.values(sections.COLOCATION)
-    reserved, taken = overrides.reserved(effective.overrides), overrides.third_party(effective.overrides)
+    reserved, taken = overrides.reserved(effective.node), overrides.third_party(effective.node)
     return BatchLending(
         cpu=_batch_rule(colocation, CPU, reserved.cpu, taken.cpu),
         memory=_batch_rule(colocation, MEMORY, reserved.memory, taken.memory),
