@@ -205,6 +205,14 @@ def test_an_update_answers_only_for_what_it_changes(tmp_path):
     ]
 
 
+def test_narrowing_the_allowed_keys_is_refused_only_for_a_config_that_was_in_force(tmp_path):
+    narrowed = kcc()
+    narrowed["spec"]["nodeLabelSelectorAllowedKeyList"][0]["keyList"] = ["zone"]
+    sound, broken = admin_qos("a", nodeLabelSelector="pool=a"), admin_qos("a", nodeLabelSelector="pool=a", paused="no")
+    assert rules(narrowed, sound, options=previous(tmp_path, kcc(), sound)) == [("error", "key-not-allowed")]
+    assert rules(narrowed, broken, options=previous(tmp_path, kcc(), broken)) == [("warning", "key-not-allowed")]
+
+
 def test_descheduler_configuration_and_profiles_are_checked_too():
     args = {"apiVersion": "descheduler/v1alpha2", "kind": "LowNodeLoadArgs"}
     args |= {"lowThresholds": {"cpu": 80}, "highThresholds": {"cpu": 50}}

@@ -109,6 +109,18 @@ def defaults(group: Group) -> dict[str, Any]:
     return document
 
 
+def value_at(document: Any, field: FieldPath) -> Any:
+    """The value at a path in a cleanly read document; None when there is none."""
+    for step in field:
+        if isinstance(document, dict):
+            document = document.get(step)
+        elif isinstance(document, list) and isinstance(step, int) and step < len(document):
+            document = document[step]
+        else:
+            return None
+    return document
+
+
 def written_leaves(
     value: Any, setting: Setting, path: FieldPath = (), not_enforced: str | None = None
 ) -> Iterator[tuple[FieldPath, Any, str | None]]:

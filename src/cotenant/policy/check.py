@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from cotenant.dialects.katalyst.admission import judge
 from cotenant.dialects.katalyst.configs import KATALYST_KINDS, Catalog, read_configs
 from cotenant.dialects.katalyst.documents import key_of
@@ -62,13 +64,18 @@ def _katalyst_changes(
     catalog: Catalog, configs: Sequence[Manifest], previous: Sequence[Manifest], now: float, live: bool
 ) -> list[Finding]:
     before = {(each.kind, key_of(each)): each for each in previous}
-    known = {_essence(each) for each in read_configs(previous, now, assume_registered=not live).findings}
+    earlier = read_configs(previous, now, assume_registered=not live)
+    known = set(map(_essence, earlier.findings))
+    in_force = set(earlier.configs) - set(earlier.invalid) if earlier.registered else set()
     findings = []
     for manifest in (each for each in configs if each.kind in KATALYST_KINDS):
         old = before.get((manifest.kind, key_of(manifest)))
         own = [each for each in catalog.findings if each.object == f"{manifest.kind} {manifest.key}"]
         if old and _is_same(manifest, old):
-            findings += [each for each in own if _essence(each) not in known]
+            caused = [each for each in own if _essence(each) not in known]
+            findings += (
+                caused if key_of(manifest) in in_force else [replace(each, severity="warning") for each in caused]
+            )
         elif old and manifest.kind == kinds.ADMIN_QOS.name and any(each.rule == "overlap" for each in own):
             findings += judge(manifest, configs, now, old)  # an overlap that the edit inherits does not block it
         else:

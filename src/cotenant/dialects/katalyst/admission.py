@@ -29,7 +29,9 @@ def judge(manifest: Manifest, stored: Iterable[Manifest], now: float, old: Manif
     after = read_configs([*others, manifest], now, assume_registered=False)
     was, now_is = _subject(before, manifest), _subject(after, manifest)
     findings = list(now_is.findings) if now_is else []
-    if was and now_is and now_is.rivals <= was.rivals:
+    # Between two configs that are both invalid already, an overlap takes nothing from any node.
+    excused = set(before.invalid) if key_of(manifest) in before.invalid else set()
+    if was and now_is and now_is.rivals <= was.rivals | excused:
         findings = [replace(each, severity="warning") if each.rule == "overlap" else each for each in findings]
     if manifest.kind == kinds.KCC.name and after.registered == 1:
         findings += _stranded(before, after)

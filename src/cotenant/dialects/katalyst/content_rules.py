@@ -12,7 +12,7 @@ from cotenant.model import names
 from cotenant.model.errors import quoted
 from cotenant.model.findings import FieldPath, Finding, Manifest
 from cotenant.model.quantity import CPU, MEMORY, parse_quantity
-from cotenant.model.settings import Group, MapOf, Setting
+from cotenant.model.settings import Group, MapOf, Setting, value_at
 from cotenant.model.settings_reader import did_you_mean
 from cotenant.model.times import parse_duration
 
@@ -45,14 +45,6 @@ def content_findings(manifest: Manifest, spec: Document) -> list[Finding]:
 def unenforced_settings(config: Document) -> list[tuple[FieldPath, str]]:
     """The paths, within spec.config, of what is written but not acted on, each with the reason."""
     return [*_declared_unenforced(config, ADMIN_QOS_SPEC.fields["config"], ()), *_unenforced_parts(config, ())]
-
-
-def value_at(document: Document, path: tuple[str, ...]) -> Any:
-    value: Any = document
-    for name in path:
-        if (value := value.get(name)) is None:
-            break
-    return value
 
 
 def _declared_unenforced(

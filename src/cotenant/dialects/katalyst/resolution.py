@@ -19,7 +19,6 @@ from cotenant.dialects.katalyst.content_rules import (
     RECLAIM_PATH,
     RECLAIMED_EVICTION_PATH,
     unenforced_settings,
-    value_at,
 )
 from cotenant.dialects.katalyst.documents import Document
 from cotenant.dialects.katalyst.rollout import Assignment
@@ -36,7 +35,7 @@ from cotenant.model.node_policy.lending import Amounts, LendingPolicy, ReclaimLe
 from cotenant.model.node_policy.resources import CpuBurst, CpuPolicy, MemoryPolicy, Suppression
 from cotenant.model.node_policy.spec import Settings, Unsupported
 from cotenant.model.quantity import CPU, MEMORY, amount
-from cotenant.model.settings import defaults, written_leaves
+from cotenant.model.settings import defaults, value_at, written_leaves
 from cotenant.model.times import parse_duration
 
 _ENABLE = (*RECLAIM_PATH, "enableReclaim")

@@ -7,10 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cotenant.dialects.koordinator.slo.strategies import Strategy, value_at
+from cotenant.dialects.koordinator.slo.strategies import Strategy
 from cotenant.model.errors import BadValueError, quoted
 from cotenant.model.findings import FieldPath
 from cotenant.model.quantity import Written, format_rate, parse_quantity
+from cotenant.model.settings import value_at
 
 BANDWIDTH_ANNOTATION = "node.koordinator.sh/network-bandwidth"
 TOTAL = "totalNetworkBandwidth"

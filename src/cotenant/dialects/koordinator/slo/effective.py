@@ -8,9 +8,10 @@ from typing import Any
 from cotenant.dialects.koordinator.slo import bandwidth, overrides, sections
 from cotenant.dialects.koordinator.slo.go_json import Document
 from cotenant.dialects.koordinator.slo.sections import Section
-from cotenant.dialects.koordinator.slo.strategies import Strategy, leaves, merge, value_at
+from cotenant.dialects.koordinator.slo.strategies import Strategy, leaves, merge
 from cotenant.model.findings import format_path
 from cotenant.model.node import Node
+from cotenant.model.settings import value_at
 
 _OMITTED_WHEN_BLANK = ("name", "type", "priority", "qos", "base", "parentDir", "relativePath")
 

@@ -9,9 +9,9 @@ from msgspec import Struct
 from cotenant.dialects.koordinator.slo import sections
 from cotenant.dialects.koordinator.slo.go_json import Document
 from cotenant.dialects.koordinator.slo.schema import VENDOR_KERNEL
-from cotenant.dialects.koordinator.slo.strategies import Strategy, value_at
+from cotenant.dialects.koordinator.slo.strategies import Strategy
 from cotenant.model.findings import FieldPath
-from cotenant.model.settings import Group
+from cotenant.model.settings import Group, value_at
 
 SATISFACTION_MARKS = ("cpuEvictBESatisfactionLowerPercent", "cpuEvictBESatisfactionUpperPercent")
 _DEFAULT_PARENTS = dict.fromkeys(("LSE", "LSR", "LS"), "host-latency-sensitive") | {"BE": "host-best-effort"}

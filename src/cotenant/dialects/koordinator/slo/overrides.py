@@ -9,7 +9,6 @@ from typing import Any
 from cotenant.dialects.koordinator.slo import bandwidth, schema
 from cotenant.dialects.koordinator.slo.faults import affecting
 from cotenant.dialects.koordinator.slo.go_json import Document, read_json
-from cotenant.dialects.koordinator.slo.strategies import value_at
 from cotenant.model import names
 from cotenant.model.classes import Band
 from cotenant.model.errors import BadValueError, quoted
@@ -18,7 +17,7 @@ from cotenant.model.fleet import Fleet
 from cotenant.model.node import Node
 from cotenant.model.node_policy.lending import Amounts
 from cotenant.model.quantity import CPU, MAX_AMOUNT, MEMORY, amount
-from cotenant.model.settings import Group, Integer, ListOf, MapOf, Number, Quantity, Text
+from cotenant.model.settings import Group, Integer, ListOf, MapOf, Number, Quantity, Text, value_at
 
 _PREFIX = "node.koordinator.sh/"
 STRATEGY_ANNOTATION = f"{_PREFIX}colocation-strategy"

@@ -13,7 +13,7 @@ from cotenant.model.errors import BadValueError, quoted
 from cotenant.model.findings import FieldPath
 from cotenant.model.fleet import Fleet, NodeSet
 from cotenant.model.selectors import Selector, from_label_selector
-from cotenant.model.settings import defaults
+from cotenant.model.settings import defaults, value_at
 
 MAX_ENTRIES = 1000
 MAX_LABEL_KEYS = 200
@@ -111,17 +111,6 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Document:
         elif value != []:
             merged[key] = value
     return merged
-
-
-def value_at(document: Any, field: FieldPath) -> Any:
-    for step in field:
-        if isinstance(document, dict):
-            document = document.get(step)
-        elif isinstance(document, list) and isinstance(step, int) and step < len(document):
-            document = document[step]
-        else:
-            return None
-    return document
 
 
 def leaves(document: Mapping[str, Any], path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 from cotenant.dialects.koordinator.slo import bandwidth, gaps, overrides, sections
 from cotenant.dialects.koordinator.slo.effective import Effective
 from cotenant.dialects.koordinator.slo.go_json import Document
-from cotenant.dialects.koordinator.slo.strategies import value_at
 from cotenant.model.findings import format_path
 from cotenant.model.node_policy.eviction import EvictionPolicy, SatisfactionTrigger, UsageTrigger
 from cotenant.model.node_policy.lending import BatchLending, BatchRule, LendingPolicy
@@ -25,6 +24,7 @@ from cotenant.model.node_policy.resources import (
 )
 from cotenant.model.node_policy.spec import HostApplication, ReadingsPolicy, Settings, Unsupported
 from cotenant.model.quantity import CPU, MAX_AMOUNT, MEMORY
+from cotenant.model.settings import value_at
 from cotenant.model.times import parse_duration
 
 _CLASSES: dict[str, ClassName] = {**bandwidth.SHAPED_CLASSES, "systemClass": "SYSTEM"}

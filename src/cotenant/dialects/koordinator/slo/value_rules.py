@@ -6,10 +6,11 @@ from functools import lru_cache
 from cotenant.dialects.koordinator.slo import bandwidth, sections
 from cotenant.dialects.koordinator.slo.faults import Fault, affecting, caution
 from cotenant.dialects.koordinator.slo.network_rules import share_problem
-from cotenant.dialects.koordinator.slo.strategies import ParsedSection, Strategy, value_at
+from cotenant.dialects.koordinator.slo.strategies import ParsedSection, Strategy
 from cotenant.model.errors import quoted
 from cotenant.model.findings import FieldPath, format_path
 from cotenant.model.fleet import Fleet, union
+from cotenant.model.settings import value_at
 from cotenant.model.settings_reader import Problem, read_settings
 
 _THRESHOLD_PAIRS = (
