@@ -159,12 +159,23 @@ async def test_a_forbidden_list_is_not_taken_for_an_empty_one(scripted):
     assert (cache.synced, cache.error) == (False, "cannot list configmaps: not for you")
 
 
-async def test_a_server_that_ends_every_watch_at_once_is_not_hammered(scripted, monkeypatch):
-    failures = []
-    monkeypatch.setattr("cotenant.kube.cache.backoff", lambda count, *_: failures.append(count) or 0)
+@pytest.mark.parametrize(
+    "script",
+    [[listing(), stream(), stream(), stream()], [listing(), failure(403)] * 3],
+    ids=["watches-end-at-once", "only-lists-succeed"],
+)
+async def test_a_server_on_which_no_watch_lasts_is_not_hammered(scripted, monkeypatch, script):
+    setbacks = []
+    monkeypatch.setattr("cotenant.kube.cache.backoff", lambda count, *_: setbacks.append(count) or 0)
     monkeypatch.setattr("cotenant.kube.cache._SHORT_WATCH_SECONDS", 60)
-    await play(scripted, listing(), *[stream()] * 4)
-    assert failures == [2, 3, 4, 5]
+    await play(scripted, *script)
+    assert setbacks == [1, 2, 3]
+
+
+async def test_a_cache_that_is_still_catching_up_after_an_outage_is_not_fresh(scripted, monkeypatch):
+    monkeypatch.setattr("cotenant.kube.cache._CATCH_UP_SECONDS", 60)
+    cache, _, asked = await play(scripted, listing(), failure(503), stream(event("ADDED", item("a", "2", n=1))))
+    assert (asked, list(cache.rows), cache.is_fresh()) == (["list", "1", "1", "2"], ["a"], False)
 
 
 async def test_other_work_gets_turns_during_a_large_list(scripted):

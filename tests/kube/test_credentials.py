@@ -1,15 +1,20 @@
 import json
+import ssl
 import sys
 
 import pytest
+from aiohttp import web
 
 from cotenant.kube.client import connect
 from cotenant.kube.credentials import CredentialsError, find_credentials, own_namespace
 from cotenant.kube.errors import UnreachableError
 from cotenant.kube.transport import Request
 from cotenant.model import kinds
+from cotenant.runtime.address import Address
+from cotenant.runtime.serving import serving
 from tests.bed.credentials import write_certificate
 from tests.bed.daemons import run
+from tests.kube.scripted import answer
 
 PLUGIN = """
 import json, pathlib, sys
@@ -135,3 +140,27 @@ async def test_a_syntax_error_does_not_print_the_token_beside_it(tmp_path):
     with pytest.raises(CredentialsError, match="line 2") as raised:
         await find_credentials(path).current()
     assert "hunter2" not in str(raised.value)
+
+
+async def test_a_client_certificate_is_presented_and_files_are_found_beside_the_kubeconfig(tmp_path):
+    cert, key = write_certificate(tmp_path)
+    tls, app = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=cert), web.Application()
+    tls.load_cert_chain(cert, key)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    app.router.add_get("/prefix/version", answer({"major": "1"}))
+    async with serving(app, Address("127.0.0.1", 0), tls) as address:
+        user = {"client-certificate": cert.name, "client-key": key.name}
+        cluster = {"certificate_authority": cert.name, "tls_server_name": "localhost"}
+        async with connect(kubeconfig(tmp_path / "config", f"https://{address}/prefix/", user, **cluster)) as client:
+            assert await client.request(Request("ask", "GET", "/version")) == {"major": "1"}
+
+
+@pytest.mark.parametrize(
+    ("host", "proxied"), [("api.test", True), ("api.inside.test", False), ("192.0.2.7", False), ("127.0.0.1", False)]
+)
+async def test_the_proxy_is_chosen_as_kubectl_chooses_it(tmp_path, monkeypatch, host, proxied):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
+    for spelling in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(spelling, ".inside.test, 192.0.2.0/24")
+    access = await find_credentials(kubeconfig(tmp_path / "config", f"https://{host}")).current()
+    assert bool(access.proxy) == proxied

@@ -29,7 +29,9 @@ log = logging.getLogger(__name__)
 _TURN_SECONDS = 0.003  # how long decoding may keep admission and Lease renewal waiting
 _MAX_BACKOFF_SECONDS = 10.0
 _MAX_EVENT_BYTES = 32 << 20  # etcd stores no object over 1.5 MiB by default
-_SHORT_WATCH_SECONDS = 1.0
+_SHORT_WATCH_SECONDS = 0.9
+_CATCH_UP_SECONDS = 0.5
+_PASSING = (401, 429, 502, 503)  # these say nothing against our version, so the watch resumes without a list
 
 
 class _Meta(Struct, rename="camel", gc=False):
@@ -107,26 +109,25 @@ class WatchCache(Generic[Row]):
         return not self.error and self.age() <= self._watch_seconds * 1.25
 
     async def run(self) -> None:
-        failures = 0
+        setbacks = 0  # since the last watch that lasted; a list that succeeds proves nothing about the watch
         while True:
-            started, retry_after = time.monotonic(), None
+            started, watching, retry_after = time.monotonic(), bool(self._version), None
             try:
-                await (self._watch() if self._version else self._list())
+                await (self._watch() if watching else self._list())
             except CotenantError as error:
                 self._failed(error)
                 retry_after = error.retry_after if isinstance(error, ApiError) else None
-            else:
-                if self.absent:
-                    await asyncio.sleep(self._absent_retry_seconds * random.uniform(0.5, 1))
-                    continue
-            lasted = time.monotonic() - started >= _SHORT_WATCH_SECONDS
-            failures = 0 if lasted and self._heard_at >= started else failures + 1
-            if failures > 1 or retry_after:  # also paces a server that ends every watch at once
-                await asyncio.sleep(backoff(failures, 0.05, _MAX_BACKOFF_SECONDS, retry_after))
+            if self.absent and not self.error:
+                setbacks = 0
+                await asyncio.sleep(self._absent_retry_seconds * random.uniform(0.5, 1))
+            elif watching and self._heard_at >= started and time.monotonic() - started >= _SHORT_WATCH_SECONDS:
+                setbacks = 0
+            elif watching or not self._version:
+                setbacks += 1
+                await asyncio.sleep(backoff(setbacks, 0.1, _MAX_BACKOFF_SECONDS, retry_after))
 
     def _failed(self, error: CotenantError) -> None:
-        resumable = isinstance(error, UnreachableError) or (isinstance(error, ApiError) and error.status == 429)
-        if not resumable:
+        if isinstance(error, ApiError) and not isinstance(error, UnreachableError) and error.status not in _PASSING:
             self._version = ""
         if str(error) != self.error:
             level = logging.INFO if isinstance(error, GoneError) else logging.WARNING
@@ -166,10 +167,15 @@ class WatchCache(Generic[Row]):
     async def _watch(self) -> None:
         seconds = max(1, round(self._watch_seconds * random.uniform(0.7, 1)))
         async with self._client.watch(self.kind, self._scope, self._version, seconds) as response:
-            self._confirmed()
-            async for line in self._lines(response):
-                self._handle(line)
-                await self._share_the_loop()
+            self._heard_at = time.monotonic()
+            # After an outage the server answers 200 first, and only then sends what we missed, or a 410.
+            catching_up = asyncio.get_running_loop().call_later(_CATCH_UP_SECONDS, self._confirmed)
+            try:
+                async for line in self._lines(response):
+                    self._handle(line)
+                    await self._share_the_loop()
+            finally:
+                catching_up.cancel()
 
     async def _lines(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         """Split on the newline byte alone: text splitters also break at U+0085, and aiohttp's limits a line's size."""
@@ -195,7 +201,7 @@ class WatchCache(Generic[Row]):
         elif event.type in ("ADDED", "MODIFIED"):
             self._store(meta.key, event.object)
         self._version = meta.resource_version or self._version
-        self._confirmed()
+        self._heard_at = time.monotonic()
 
     def _identify(self, raw: Raw) -> _Meta | None:
         try:
