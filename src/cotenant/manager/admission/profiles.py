@@ -1,5 +1,6 @@
 """The pod mutator that applies ClusterColocationProfiles."""
 
+import logging
 import random
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,11 +14,11 @@ from cotenant.kube.client import Client, Object
 from cotenant.kube.errors import NotFoundError
 from cotenant.manager.admission.pods import NewPod
 from cotenant.model import kinds
-from cotenant.model.errors import BadValueError
 from cotenant.model.selectors import Labels
 from cotenant.model.wire.common import Json, Meta, Wire
 
 Row = TypeVar("Row")
+log = logging.getLogger(__name__)
 
 
 class _Namespace(Wire):
@@ -58,10 +59,13 @@ class ProfileMutator:
             return None
 
 
-def _decode_profile(raw: Json) -> Profile:
-    profile, findings = read_profile(whole(kinds.COLOCATION_PROFILE)(raw))
+def _decode_profile(raw: Json) -> Profile | None:
+    """A bad profile has no row. Its last good one would differ between replicas that started at different times."""
+    manifest = whole(kinds.COLOCATION_PROFILE)(raw)
+    profile, findings = read_profile(manifest)
     if profile is None:
-        raise BadValueError("; ".join(f"{each.path}: {each.message}" for each in findings if each.severity == "error"))
+        why = "; ".join(f"{each.path}: {each.message}" for each in findings if each.severity == "error")
+        log.warning("ignoring an invalid profile", extra={"profile": manifest.name, "error": why})
     return profile
 
 

@@ -13,6 +13,7 @@ API_VERSION = "admission.k8s.io/v1"
 # The API server cuts every warning to 256 characters once they add up to 4,096, and drops those past that total.
 _WARNING_BUDGET = 3900
 _MAX_WARNING_LENGTH = 1000
+_REASONS = {403: "Forbidden", 404: "NotFound", 500: "InternalError"}
 
 
 class GroupKind(Struct, frozen=True):
@@ -45,7 +46,7 @@ class _Envelope(Struct, rename="camel"):
 @dataclass(frozen=True)
 class Verdict:
     refusal: str | None = None
-    code: int = 403
+    code: Literal[403, 404, 500] = 403
     warnings: Sequence[str] = ()
     patch: Sequence[dict[str, Any]] = ()
 
@@ -61,7 +62,7 @@ def encode_verdict(uid: str, verdict: Verdict) -> bytes:
     response: dict[str, Any] = {"uid": uid, "allowed": verdict.refusal is None}
     if verdict.refusal is not None:
         message = "\n".join(map(_printable, verdict.refusal.split("\n")))
-        response["status"] = {"code": verdict.code, "message": message}
+        response["status"] = {"code": verdict.code, "reason": _REASONS[verdict.code], "message": message}
     if verdict.warnings:
         response["warnings"] = _fitted(verdict.warnings)
     if verdict.patch:
@@ -70,7 +71,8 @@ def encode_verdict(uid: str, verdict: Verdict) -> bytes:
 
 
 def _fitted(warnings: Sequence[str]) -> list[str]:
-    shown, left = [], _WARNING_BUDGET
+    shown: list[str] = []
+    left = _WARNING_BUDGET
     for warning in warnings:
         text = _printable(warning[:_MAX_WARNING_LENGTH])
         left -= len(text)

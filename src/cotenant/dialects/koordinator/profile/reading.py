@@ -8,9 +8,9 @@ from typing import Any
 from cotenant.dialects.koordinator.profile.settings import PROFILE_SPEC
 from cotenant.dialects.koordinator.profile.strategic_merge import strategic_merge
 from cotenant.model.errors import BadValueError, quoted
-from cotenant.model.findings import Finding, Manifest, has_errors
+from cotenant.model.findings import Finding, Manifest, Severity, has_errors
 from cotenant.model.selectors import Labels, Selector, from_label_selector
-from cotenant.model.settings_reader import read_settings
+from cotenant.model.settings_reader import Problem, read_settings
 
 SKIP_RESOURCES_ANNOTATION = "config.koordinator.sh/skip-update-resources"
 _PERCENT = re.compile(r"[0-9]{1,3}%")
@@ -34,10 +34,7 @@ def read_profile(manifest: Manifest) -> tuple[Profile | None, list[Finding]]:
     """A profile with an error is None: it applies to no pod, where a skipped selector would apply it to all."""
     spec, problems = read_settings(manifest.body.get("spec"), PROFILE_SPEC, ("spec",))
     spec = spec or {}
-    findings = [
-        manifest.finding("warning" if each.kind == "unknown" else "error", "profile-field", each.path, each.message)
-        for each in problems
-    ]
+    findings = [manifest.finding(_severity(each), "profile-field", each.path, each.message) for each in problems]
     findings += _value_errors(manifest, spec)
     if has_errors(findings):
         return None, findings
@@ -60,6 +57,12 @@ def check_labels(labels: Labels) -> None:
     from_label_selector({"matchLabels": labels})
 
 
+def _severity(problem: Problem) -> Severity:
+    """An unknown key only does nothing, except in a selector, which would then take more pods than was meant."""
+    in_selector = len(problem.path) > 2 and problem.path[1] in ("selector", "namespaceSelector")
+    return "warning" if problem.kind == "unknown" and not in_selector else "error"
+
+
 def _value_errors(manifest: Manifest, spec: Mapping[str, Any]) -> Iterator[Finding]:
     """Values that would make the API server refuse every pod that the profile touches."""
     checks: Mapping[str, Any] = {
@@ -71,7 +74,7 @@ def _value_errors(manifest: Manifest, spec: Mapping[str, Any]) -> Iterator[Findi
         "labelKeysMapping": lambda mapping: check_labels(dict.fromkeys(mapping.values(), "")),
         "annotationKeysMapping": lambda mapping: check_labels({key.lower(): "" for key in mapping.values()}),
         "labelSuffixes": lambda suffixes: check_labels({key: f"x{suffix}" for key, suffix in suffixes.items()}),
-        "patch": lambda patch: strategic_merge(_EMPTY_POD, patch),
+        "patch": _check_patch,
     }
     for field, check in checks.items():
         try:
@@ -79,6 +82,14 @@ def _value_errors(manifest: Manifest, spec: Mapping[str, Any]) -> Iterator[Findi
                 check(spec[field])
         except BadValueError as error:
             yield manifest.error("profile-value", ("spec", field), str(error))
+
+
+def _check_patch(patch: Mapping[str, Any]) -> None:
+    patched = strategic_merge(_EMPTY_POD, patch)
+    if patched.keys() - {"apiVersion", "kind", "status"} != _EMPTY_POD.keys() or "containers" not in patched["spec"]:
+        raise BadValueError(
+            "the result would not be a pod; write the changes under metadata or spec, and remove neither"
+        )
 
 
 def _percent(written: int | str) -> int:
