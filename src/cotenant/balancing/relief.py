@@ -77,7 +77,7 @@ class Relief:
             return "none of the pods that make it hot may move"
         if self._search(frozenset()) is None:
             return "all the pods that may move are not enough to cool it"
-        return "no set of pods that would cool it can go: they lack room elsewhere, or a budget holds them"
+        return "the pods that would cool it lack room elsewhere, or a budget holds them"
 
     def _material(self, row: int, excess: float, size: float) -> float:
         if self._board.loads.resource_of(row) == PODS:

@@ -16,11 +16,11 @@ from cotenant.model.errors import quoted
 from cotenant.model.findings import Finding, Manifest, has_errors
 from cotenant.model.settings import defaults
 from cotenant.model.times import format_duration, parse_duration
+from cotenant.model.wire.builder import holds_descheduler_config
 from cotenant.model.yaml_text import YamlError, load_documents
 
 _BARE_ARGS = "LowNodeLoadArgs"
 _DEFAULTS = defaults(DESCHEDULER_CONFIGURATION)
-_DECLARES_KIND = re.compile(rf"""kind["']?\s*:\s*["']?{CONFIGURATION}\b""")
 _ADDRESS = re.compile(r"(?P<host>\[[^\[\]]*\]|[^:\[\]]*):(?P<port>[0-9]{1,5})")
 _DEFAULT_PORT = 10251
 
@@ -55,7 +55,7 @@ def read_descheduler(manifest: Manifest) -> Reading:
 def _held_texts(manifest: Manifest) -> dict[str, str]:
     data = manifest.body.get("data") if manifest.kind == kinds.CONFIG_MAP.name else None
     items = sorted(data.items()) if isinstance(data, Mapping) else ()
-    return {key: text for key, text in items if isinstance(text, str) and _DECLARES_KIND.search(text)}
+    return {key: text for key, text in items if holds_descheduler_config(text)}
 
 
 def _held_configuration(notes: Notes) -> DeschedulerConfig | None:

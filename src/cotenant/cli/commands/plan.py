@@ -1,0 +1,106 @@
+"""`cotenant plan`: which pods should leave hot nodes, and for where?"""
+
+import gc
+import json
+from collections.abc import Sequence
+
+import click
+
+from cotenant.balancing.config import DEFAULT_CONFIG, DeschedulerConfig, Strategy
+from cotenant.cli import EXIT_REFUSED
+from cotenant.cli.inputs import Inputs, input_options
+from cotenant.model import kinds
+from cotenant.model.errors import CotenantError
+from cotenant.model.findings import Manifest, listed
+
+_READINGS = (kinds.NODE_METRIC, kinds.NODE_METRICS, kinds.POD_METRICS)
+_CONSTRAINTS = (kinds.BUDGET, kinds.CLAIM, kinds.VOLUME, kinds.NAMESPACE, kinds.PRIORITY_CLASS, *kinds.WORKLOADS)
+_DEFAULT_SOURCE = "the defaults (low/high marks of cpu 45/75 and memory 55/80)"
+
+
+@click.command("plan")
+@input_options
+@click.option("--config", metavar="PATH", help="The descheduler configuration to use, in place of any in the input.")
+@click.option(
+    "--strategy",
+    type=click.Choice([strategy.value for strategy in Strategy]),
+    default=Strategy.MINIMAL.value,
+    show_default=True,
+    help="minimal takes the fewest pods, sparing important ones first; koordinator takes them in LowNodeLoad's order.",
+)
+@click.option("--all", "everything", is_flag=True, help="Show every hot node and every pod, however many.")
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def command(inputs: Inputs, config: str | None, strategy: str, everything: bool, output: str) -> None:
+    """Preview which pods should leave hot nodes, and where each would go. Evicts nothing.
+
+    Thresholds come from a DeschedulerConfiguration, the ConfigMap that holds one, or LowNodeLoadArgs. Without any,
+    a node is hot above 75% cpu or 80% memory, and takes pods at up to 45% and 55%. Exits 1 when the configuration
+    is refused.
+
+    \b
+    Examples:
+      cotenant plan                                        the current cluster
+      cotenant plan -f cluster.json                        a dump, with default thresholds
+      cotenant plan -f cluster.json -f descheduler.yaml    with your configuration
+      cotenant plan --config descheduler.yaml --all        an edit, against the current cluster
+      cotenant plan -f cluster.json --strategy koordinator -o json
+    """
+    from cotenant.balancing.rounds import Situation, preview
+    from cotenant.report.plan_json import plan_json
+    from cotenant.report.plan_text import plan_text
+    from cotenant.report.terminal import echo_lines
+
+    chosen = _configuration(_named_file(config), output) if config else None
+    loaded = inputs.load([kinds.NODE, kinds.POD, *_READINGS, *_CONSTRAINTS, *[kinds.CONFIG_MAP] * (config is None)])
+    settings, source = chosen or _configuration(loaded.cluster.configs, output)
+    if not loaded.cluster.nodes:
+        raise CotenantError("the input holds no nodes; add a dump of the cluster (cotenant snapshot writes one)")
+    gc.freeze()  # the cluster lives until exit, so the collector need not walk it again and again
+    try:
+        plan = preview(Situation(loaded.cluster, settings, loaded.now, Strategy(strategy)))
+    finally:
+        gc.unfreeze()
+    if output == "json":
+        click.echo(json.dumps(plan_json(plan), indent=2))
+    else:
+        echo_lines(plan_text(plan, source, everything=everything))
+
+
+def _named_file(path: str) -> list[Manifest]:
+    from cotenant.dialects.koordinator.descheduler.reader import is_descheduler_config
+    from cotenant.manifests.reader import read_cluster
+
+    manifests = read_cluster([path]).configs
+    if not any(map(is_descheduler_config, manifests)):
+        raise CotenantError(f"{path} holds no DeschedulerConfiguration, ConfigMap with one, or LowNodeLoadArgs")
+    return manifests
+
+
+def _configuration(manifests: Sequence[Manifest], output: str) -> tuple[DeschedulerConfig, str]:
+    """The one configuration among the manifests, and where it is from. One in a file wins over the cluster's."""
+    from cotenant.dialects.koordinator.descheduler.reader import is_descheduler_config, read_descheduler
+    from cotenant.report import findings as report
+    from cotenant.report.terminal import counted, echo_lines
+
+    found = list(filter(is_descheduler_config, manifests))
+    found = [manifest for manifest in found if manifest.origin] or found
+    if not found:
+        return DEFAULT_CONFIG, _DEFAULT_SOURCE
+    if len(found) > 1:
+        places = listed(sorted(map(_place, found)))
+        raise CotenantError(f"the input holds several descheduler configurations ({places}); choose one with --config")
+    reading = read_descheduler(found[0])
+    findings = report.in_reading_order(reading.findings)
+    if reading.config is None:
+        if output == "json":
+            click.echo(json.dumps(report.findings_json(findings, allowed=False), indent=2))
+        else:
+            echo_lines(report.findings_text(findings, allowed=False, objects=1, nodes=0))
+        raise click.exceptions.Exit(EXIT_REFUSED)
+    warned = f" ({counted(len(findings), 'warning')}; see cotenant check)" if findings else ""
+    return reading.config, _place(found[0]) + warned
+
+
+def _place(manifest: Manifest) -> str:
+    name = f"{manifest.kind} {manifest.key}".strip()
+    return f"{name} in {manifest.origin.file}" if manifest.origin else name
