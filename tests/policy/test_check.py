@@ -195,6 +195,12 @@ def test_only_the_nodes_on_which_both_dialects_lend_are_warned_of():
     assert (finding["rule"], finding["message"][-20:]) == ("both-lend", "(affects node web-1)")
 
 
+@pytest.mark.parametrize(("pool", "expected"), [("data", []), ("web", [("warning", "both-lend")])])
+def test_without_nodes_the_selectors_tell_whether_both_dialects_lend(pool, expected):
+    lending = config_map(colocation={"enable": True, "nodeConfigs": [entry("data", {"enable": False})]})
+    assert rules(lending, kcc(), admin_qos("a", {"enableReclaim": True}, nodeLabelSelector=f"pool={pool}")) == expected
+
+
 def test_an_update_answers_only_for_what_it_changes(tmp_path):
     broken = [kcc(), admin_qos("typo", nodeLabelSelector="pool in a")]
     before = previous(tmp_path, *broken)

@@ -1,18 +1,22 @@
 """The warning for nodes on which both dialects would lend."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from cotenant.dialects.katalyst.config import Config, Level
 from cotenant.dialects.katalyst.configs import Catalog
 from cotenant.dialects.koordinator.slo import overrides, sections
 from cotenant.dialects.koordinator.slo.check import texts_of
 from cotenant.dialects.koordinator.slo.faults import affecting
+from cotenant.dialects.koordinator.slo.selector_rules import samples
 from cotenant.dialects.koordinator.slo.strategies import ParsedSection, parse_section
 from cotenant.model import kinds, names
 from cotenant.model.findings import Finding, Manifest
 from cotenant.model.fleet import Fleet, NodeSet, union
+from cotenant.model.node import Node
 from cotenant.model.settings import value_at
 
+_SAMPLES = 100  # for each selector, when the input has no nodes
 _ENABLE_RECLAIM = ("reclaimedResourceConfig", "enableReclaim")
 
 
@@ -23,9 +27,10 @@ def double_lending(
     colocation = parse_section(sections.COLOCATION, texts_of(slo).get(sections.COLOCATION.key) or "{}")
     if not (slo and catalog.registered and colocation.usable and colocation.cluster.merged["enable"]):
         return []
+    fleet = fleet if fleet.nodes else _sample_fleet(catalog)
     findings, lending = [], _lending_nodes(colocation, fleet)
     for config, nodes in _targets(catalog, fleet):
-        if config.valid and value_at(config.document, _ENABLE_RECLAIM) and (nodes & lending or not fleet.nodes):
+        if config.valid and value_at(config.document, _ENABLE_RECLAIM) and nodes & lending:
             message = (
                 f"{kinds.ADMIN_QOS.name} {config.key} and {names.SLO_CONFIG_NAME} both lend on the same nodes; only "
                 "reclaimed resources are offered there, and no batch or mid resources. Turn one of them off for "
@@ -36,6 +41,11 @@ def double_lending(
             else:
                 findings.append(config.manifest.warning("both-lend", ("spec", "config", *_ENABLE_RECLAIM), message))
     return findings
+
+
+def _sample_fleet(catalog: Catalog) -> Fleet:
+    selectors = (config.selector for config in catalog.configs.values() if config.selector)
+    return Fleet([Node(""), *(node for each in selectors for node in islice(samples(each, "any"), _SAMPLES))])
 
 
 def _lending_nodes(colocation: ParsedSection, fleet: Fleet) -> NodeSet:
