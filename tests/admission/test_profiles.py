@@ -1,8 +1,11 @@
 import copy
 import json
 import random
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cotenant.dialects.koordinator.profile.mutation import PriorityClass, apply_profiles, matching
 from cotenant.dialects.koordinator.profile.reading import SKIP_RESOURCES_ANNOTATION, read_profile
@@ -109,6 +112,7 @@ def test_probability_is_the_share_of_pods_changed(probability, changed):
 @pytest.mark.parametrize(
     ("spec", "why"),
     [
+        ({"patch": {"spec": {"containers": [{"name": "app", "args": []}]}}}, "'app', which the pod does not have"),
         ({"priorityClassName": "gone"}, "no PriorityClass 'gone'"),
         ({"labelSuffixes": {"long": "-batch"}}, "not a valid label value"),
         ({"patch": {"spec": {"terminationGracePeriodSeconds": {"a": 1}}}}, "must be a single value"),
@@ -134,6 +138,8 @@ def test_a_profile_that_would_spoil_the_pod_is_not_applied(spec, why):
         {"patch": {"spec": {"containers": [{"image": "nameless"}]}}},
         {"patch": {"spec": {"containers": "main"}}},
         {"patch": {"$patch": "delete"}},
+        {"patch": {"metadata": {"labels": {"a": 1}}}},
+        {"patch": {"metadata": {"$patch": "replace", "labels": "a"}}},
         {"patch": {"terminationGracePeriodSeconds": 3}},
     ],
     ids=str,
@@ -200,3 +206,31 @@ def test_any_order_of_new_and_old_variables_merges_as_kubectl_merges_it(tmp_path
             "spec": {"containers": [{"name": "main", "env": named(*chance.sample("ABCXY", chance.randint(1, 4)))}]}
         }
         assert strategic_merge(POD, patch) == kubectl_patch("strategic", patch, tmp_path)
+
+
+KEYS = st.sampled_from(
+    [
+        "metadata",
+        "spec",
+        "labels",
+        "containers",
+        "name",
+        "finalizers",
+        "$patch",
+        "$retainKeys",
+        "$setElementOrder/containers",
+    ]
+)
+VALUES = st.recursive(
+    st.sampled_from([None, 1, "main", "replace", "delete"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.sampled_from(["metadata", "spec", "$patch"]), VALUES))
+@settings(max_examples=300)
+def test_any_patch_is_either_refused_with_a_reason_or_leaves_a_pod(patch):
+    if read_profile(Manifest(profile(patch=patch)))[0]:
+        with suppress(BadValueError):
+            assert isinstance(mutated(POD, profile(qosClass="BE", patch=patch))["spec"]["containers"], list)

@@ -75,7 +75,22 @@ def _apply(pod: PodBody, profile: Mapping[str, Any], priority_classes: Mapping[s
         labels[names.SUB_PRIORITY_LABEL] = str(profile["koordinatorPriority"])
     check_labels(labels)
     metadata |= {field: values for field, values in (("labels", labels), ("annotations", annotations)) if values}
-    return strategic_merge(pod, copy.deepcopy(profile.get("patch", {})))
+    return _patched(pod, profile.get("patch", {}))
+
+
+def _patched(pod: PodBody, patch: Mapping[str, Any]) -> PodBody:
+    """A patch for a container that this pod lacks would add one with no image, which the API server refuses."""
+    patched, own = strategic_merge(pod, copy.deepcopy(patch)), {each.get("name") for each in _containers(pod)}
+    for container in _containers(patched):
+        if container.get("name") not in own and not container.get("image"):
+            raise BadValueError(
+                f"it patches the container {quoted(container.get('name'))}, which the pod does not have"
+            )
+    return patched
+
+
+def _containers(pod: PodBody) -> list[dict[str, Any]]:
+    return [*pod["spec"].get("initContainers", ()), *pod["spec"].get("containers", ())]
 
 
 def _edited(own: Labels | None, added: Labels, copies: Labels) -> dict[str, str]:
@@ -89,7 +104,7 @@ def _ask_for_lent_resources(pod: PodBody) -> None:
     labels = metadata.get("labels") or {}
     qos = declared_qos(labels, metadata.get("annotations") or {}) or QoS.LS
     lent_names = _LENT_NAMES.get(band_of(labels, spec.get("priority") or 0, qos), {})
-    for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
+    for container in _containers(pod):
         resources = container.get("resources") or {}
         for native, lent in lent_names.items():
             for amounts in (resources.get("requests", {}), resources.get("limits", {})):

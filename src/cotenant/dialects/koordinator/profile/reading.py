@@ -86,10 +86,17 @@ def _value_errors(manifest: Manifest, spec: Mapping[str, Any]) -> Iterator[Findi
 
 def _check_patch(patch: Mapping[str, Any]) -> None:
     patched = strategic_merge(_EMPTY_POD, patch)
-    if patched.keys() - {"apiVersion", "kind", "status"} != _EMPTY_POD.keys() or "containers" not in patched["spec"]:
+    parts = {field: value for field, value in patched.items() if field not in ("apiVersion", "kind", "status")}
+    is_whole = parts.keys() == _EMPTY_POD.keys() and all(isinstance(part, Mapping) for part in parts.values())
+    if not (is_whole and isinstance(parts["spec"].get("containers"), list)):
         raise BadValueError(
             "the result would not be a pod; write the changes under metadata or spec, and remove neither"
         )
+    for field in ("labels", "annotations"):
+        values = patched["metadata"].get(field, {})
+        if not (isinstance(values, Mapping) and all(isinstance(value, str) for value in values.values())):
+            raise BadValueError(f"{field} must map keys to strings; put numbers and booleans in quotes")
+    check_labels(patched["metadata"].get("labels", {}))
 
 
 def _percent(written: int | str) -> int:
