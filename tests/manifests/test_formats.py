@@ -91,6 +91,7 @@ def test_text_that_looks_like_the_gap_between_items_does_not_mislead(tmp_path, m
         monkeypatch.setattr(sources, "CHUNK_BYTES", rng.randrange(50, 900))
         decoys = [node("decoy")] * rng.randrange(5)
         nodes = [node(f"n{n}") | {"decoys": decoys, "note": json.dumps(decoys)} for n in range(20)]
+        nodes = [{"other": 1} | each if rng.random() < 0.2 else each for each in nodes]  # hides a real gap
         after = {"kind": "List", "items": nodes[:15], "after": decoys}
         assert list(read(tmp_path, json.dumps(after) + as_list(nodes[15:])).nodes) == [f"n{n}" for n in range(20)]
 

@@ -1,8 +1,9 @@
 """Read JSON of any size in bounded memory, whatever its layout.
 
-A list's items are cut into batches where the text that followed an earlier item appears again. That is a guess, but a
-safe one: a batch parses as an array only if the cut fell between two items. Where it does not, the stretch is read item
-by item with the standard library's parser, which is slower and says exactly where a fault is.
+A list is cut into items wherever the text that followed an earlier item appears again, so that each item is parsed only
+once, by its decoder. That is a guess, but a safe one: a piece that begins at an item decodes only if it ends with that
+item. Where one does not, the stretch is read again with the standard library's parser, which is slower and says exactly
+where a fault is.
 """
 
 import itertools
@@ -11,14 +12,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-import msgspec
-from msgspec import Raw
-
 from cotenant.manifests.batches import Batch, InputError
 from cotenant.manifests.json_places import JsonOrigin
 from cotenant.model.limits import MAX_OBJECT_BYTES, TOO_DEEP, TOO_LARGE
 
-_ITEMS = msgspec.json.Decoder(list[Raw])
+Span = tuple[int, int]
+
 _TOKEN = re.compile(rb"[^ \t\r\n]")
 _BETWEEN_ITEMS = re.compile(rb'\}\s*,\s*\{\s*"[^"]*"')
 _QUOTED_OPENING = re.compile(rb'[\s\[]*\{\s*"')
@@ -80,57 +79,57 @@ class JsonStream:
                 others[key] = self._value()
             more = self._separator(b"}")
         if not self._in_list:
-            yield self._batch([self._buffer[self._start : self._position]], None)
+            yield self._batch([(self._start, self._position)], None)
 
     def _items(self, within: dict[str, Any]) -> Iterator[Batch]:
         self._position += 1
         more, between = not self._take(b"]"), b""
         while more:
-            self._peek()
+            may_guess = self._peek() == b"{" and between and self._position >= self._no_guess_before
             if self._in_list:
                 self._release()
-            guessed = self._guess(between) if between and self._position >= self._no_guess_before else None
-            if guessed is None:
-                item = self._one_item()
-                follows = _BETWEEN_ITEMS.match(self._buffer, self._position - 1)
-                between = follows[0] if follows else between
-            yield self._batch(guessed or [item], within)
+            if may_guess and (spans := self._guess(between)):
+                yield self._batch(spans, within, guessed=True)
+                continue
+            yield self._batch([self._one_item()], within)
+            follows = _BETWEEN_ITEMS.match(self._buffer, self._position - 1)
+            between = follows[0] if follows else between
             more = self._separator(b"]")
         self._in_list = True
 
-    def _one_item(self) -> bytes:
+    def _one_item(self) -> Span:
         skipped = self._position - self._start  # the list's head, kept until its first item has proved to be JSON
         self._value()
         self._start, self._in_list = self._start + skipped, True
-        return self._buffer[self._start : self._position]
+        return self._start, self._position
 
-    def _guess(self, between: bytes) -> list[Raw] | None:
-        cut = self._buffer.rfind(between, self._position)
-        if cut < 0 and self._fill():
-            cut = self._buffer.rfind(between, self._position)
-        if cut < 0 or cut - self._position > MAX_OBJECT_BYTES:
-            self._no_guess_before = len(self._buffer) - len(between)
-            return None
-        try:
-            items = _ITEMS.decode(b"".join((b"[", memoryview(self._buffer)[self._position : cut + 1], b"]")))
-        except (msgspec.DecodeError, RecursionError):
-            self._no_guess_before = cut
-            return None
-        self._position = cut + 1
-        return items
+    def _guess(self, between: bytes) -> list[Span]:
+        """The items up to the last `between` in the buffer, after which the position is at the next item."""
+        if self._buffer.find(between, self._position) < 0:
+            self._fill()
+        spans, begins, gap, find = [], self._position, between.index(b"{"), self._buffer.find
+        while (last := find(between, begins)) >= 0 and last - begins < MAX_OBJECT_BYTES:
+            spans.append((begins, last + 1))
+            begins = last + gap
+        self._position = begins
+        if not spans:
+            self._no_guess_before = len(self._buffer)
+        return spans
 
-    def _batch(self, objects: list[Raw] | list[bytes], within: dict[str, Any] | None) -> Batch:
-        file, buffer, first_line, start = self._file, self._buffer, self._first_line, self._start
+    def _batch(self, spans: list[Span], within: dict[str, Any] | None, guessed: bool = False) -> Batch:
+        file, buffer, first_line = self._file, self._buffer, self._first_line
 
         def origin_of(index: int) -> JsonOrigin:
-            begins = ends = start
-            for each in objects[: index + 1]:
-                begins = buffer.index(bytes(memoryview(each)[:1]), ends)
-                ends = begins + len(each)
+            begins, ends = spans[index]
             text = buffer[begins:ends].decode(errors="replace")
             return JsonOrigin(file, first_line + buffer.count(b"\n", 0, begins), text)
 
-        return Batch(objects, origin_of, within)
+        def go_back_to(index: int) -> None:
+            self._position, self._no_guess_before = spans[index][0], self._position
+
+        return Batch(
+            [buffer[begins:ends] for begins, ends in spans], origin_of, within, go_back_to if guessed else None
+        )
 
     def _value(self) -> Any:
         """Parse one value from ever longer slices. Latin-1 keeps indices equal to byte offsets."""
@@ -199,7 +198,8 @@ class JsonStream:
         return bool(chunk)
 
     def _line(self, position: int) -> int:
-        return self._first_line + self._buffer.count(b"\n", 0, position)
+        before = self._buffer[:position]
+        return self._first_line + position - len(before.replace(b"\n", b""))  # several times quicker than `count`
 
     def _fail(self, cause: str) -> NoReturn:
         if not self._peek() or cause.startswith("unterminated"):

@@ -81,7 +81,13 @@ class Sorter:
 
     def _sort_batch(self, batch: Batch) -> None:
         for index, raw in enumerate(batch.objects):
-            self._sort_one(batch, index, may_wait=True, usual=_USUAL_HEAD.match(raw))
+            try:
+                self._sort_one(batch, index, True, _USUAL_HEAD.match(raw))
+            except InputError:
+                if batch.go_back_to is None:
+                    raise
+                batch.go_back_to(index)
+                return
 
     def _sort_one(self, batch: Batch, index: int, may_wait: bool, usual: re.Match[bytes] | None = None) -> None:
         raw, kind = batch.objects[index], usual and self._row_kinds.get(usual[0])

@@ -1,7 +1,9 @@
 """Read files, folders and stdin into a Cluster."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cotenant.manifests.batches import Batch
@@ -13,7 +15,6 @@ from cotenant.model.cluster import Cluster
 from cotenant.model.errors import CotenantError, printable
 from cotenant.model.findings import Manifest, listed
 from cotenant.model.wire.builder import ClusterBuilder, policy_identity
-from cotenant.model.wire.common import Json
 
 
 def print_note(note: str) -> None:
@@ -40,10 +41,11 @@ class FileReader:
 
     def read(self, paths: Iterable[str | Path]) -> None:
         sources, objects = find_sources(paths), 0
-        for source in sources:
-            sorter = Sorter(source, self._sink, self._notify)
-            sorter.sort(self._batches(source))
-            objects += sorter.objects
+        with _collector_paused():
+            for source in sources:
+                sorter = Sorter(source, self._sink, self._notify)
+                sorter.sort(self._batches(source))
+                objects += sorter.objects
         if not objects:
             raise CotenantError(f"{listed(f'{source.name}:1' for source in sources)}: no Kubernetes object to read")
 
@@ -60,6 +62,18 @@ class FileReader:
             done += len(chunk)
             self._progress(f"Reading {source.name}: {done >> 20:,}{f' of {size >> 20:,}' * (done <= size)} MiB")
             yield chunk
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows form no cycles, so walking them again and again as they pile up would free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _parse(source: Source, chunks: Iterator[bytes]) -> Iterator[Batch]:
@@ -84,11 +98,9 @@ class _RepeatWatcher:
     """Says so when one definition of a policy object displaces a different one."""
 
     def __init__(self, sink: Sink, notify: Callable[[str], None]) -> None:
+        self.add = sink.add  # called for every row, so without a step between
         self._sink, self._notify = sink, notify
         self._seen: dict[tuple[str, str, str], Manifest] = {}
-
-    def add(self, kind: str, raw: Json) -> None:
-        self._sink.add(kind, raw)
 
     def add_policy(self, manifest: Manifest) -> None:
         earlier = self._seen.get(policy_identity(manifest))
