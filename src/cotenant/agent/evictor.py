@@ -149,9 +149,9 @@ class Evictor:
             self._last_eviction = self._clock()
 
     async def _ask(self, due: _Due, local: LocalPod) -> bool:
-        pod = local.pod
+        pod, grace = local.pod, max(due.trigger.grace_seconds or 0, 0) or None  # never an instant, forced deletion
         try:
-            await self._client.evict(pod.namespace, pod.name, uid=pod.uid, grace_seconds=due.trigger.grace_seconds)
+            await self._client.evict(pod.namespace, pod.name, uid=pod.uid, grace_seconds=grace)
         except (NotFoundError, ConflictError):  # it is gone already
             self._leaving.add(pod.uid)
             return False

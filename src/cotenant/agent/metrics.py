@@ -8,6 +8,7 @@ CHECKPOINT_FAILING = Gauge("cotenant_agent_checkpoint_failing", "1 while the sta
 TICK_SECONDS = Histogram(
     "cotenant_agent_tick_seconds", "Time to read, decide and write once.", buckets=(0.005, 0.02, 0.1, 0.5, 2)
 )
+SAMPLES = Counter("cotenant_agent_samples", "Samples taken of the node: one a second.")
 WRITES = Counter("cotenant_agent_cgroup_writes", "Cgroup values written.", ["value"])
 USAGE = Gauge("cotenant_agent_usage", "Millicores and bytes in use at the last sample.", ["by", "resource"])
 BATCH_CPU_CAP = Gauge("cotenant_agent_batch_cpu_cap_millicores", "The cap on batch CPU; the whole node if it has none.")

@@ -35,5 +35,6 @@ def open_ledger(store: Store, cgroups: Cgroups, boot: str) -> Ledger:
 def make_up_for_loss(store: Store, ledger: Ledger, cgroups: Cgroups, pods: Sequence[LocalPod]) -> bool:
     """Without this, a lost record would make the agent take its own limits for the originals."""
     if lost := store.lost(NAME):
-        ledger.assume(stock_values(pods, cgroups.layout.tier(KubeQoS.BEST_EFFORT)))
+        tier = cgroups.layout.tier
+        ledger.assume(stock_values(pods, tier(KubeQoS.BEST_EFFORT), tier(KubeQoS.BURSTABLE)))
     return lost

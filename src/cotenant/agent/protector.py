@@ -85,6 +85,7 @@ class Protector:
         applications = settings.readings.host_applications
         self._sample = sample = self._sampler.sample(now, pods, applications, exact=self._evictor.is_watching_pods)
         if sample:
+            metrics.SAMPLES.inc()
             self._history.add(sample, pods, settings.readings)
             for by, usage in (("node", sample.node), ("services", self._history.latest(SERVICES))):
                 metrics.USAGE.labels(by, CPU).set(usage.cpu)

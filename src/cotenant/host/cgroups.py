@@ -66,7 +66,7 @@ class Cgroups:
 
     def get(self, target: Target) -> int | None:
         content = read(self.path(target))
-        if content is None:
+        if not content:
             return None
         if target[1] is Knob.CPUS:
             return parse_cpus(content.decode())

@@ -43,12 +43,15 @@ def batch_limits(pods: Sequence[LocalPod], burstable_tier: str) -> dict[Target, 
             values |= _lent_values(local, local.cgroup)
         if local.cgroup and local.is_batch and local.pod.spec.kube_qos is not KubeQoS.BEST_EFFORT:
             values[local.cgroup, Knob.WEIGHT] = MIN_SHARES
-    burstable = [local for local in pods if local.pod.spec.kube_qos is KubeQoS.BURSTABLE]
-    if any(local.is_batch for local in burstable):
+    if any(local.is_batch and local.pod.spec.kube_qos is KubeQoS.BURSTABLE for local in pods):
         # The kubelet weighs the tier by all its requests, which would set batch work against Guaranteed services.
-        requested = sum(local.pod.spec.requests.get(CPU, 0) for local in burstable if not local.is_batch)
-        values[burstable_tier, Knob.WEIGHT] = shares_for(requested)
+        values[burstable_tier, Knob.WEIGHT] = _burstable_weight(local for local in pods if not local.is_batch)
     return values
+
+
+def _burstable_weight(pods: Iterable[LocalPod]) -> int:
+    specs = (local.pod.spec for local in pods)
+    return shares_for(sum(spec.requests.get(CPU, 0) for spec in specs if spec.kube_qos is KubeQoS.BURSTABLE))
 
 
 def _lent_values(local: LocalPod, cgroup: str) -> dict[Target, int]:
@@ -68,9 +71,11 @@ def pod_limit(pod: Pod, native: str, borrowed: Iterable[str] = ()) -> int:
     return _pod_total(pod, lambda container: limit_of(container, native, borrowed))
 
 
-def stock_values(pods: Sequence[LocalPod], best_effort_tier: str) -> dict[Target, int]:
+def stock_values(pods: Sequence[LocalPod], best_effort_tier: str, burstable_tier: str) -> dict[Target, int]:
     """What the kubelet gives the cgroups that we restrict, for when the record of their originals is lost."""
     values = {(best_effort_tier, knob): UNLIMITED for knob, _, _ in _LIMITS}
+    if pods:
+        values[burstable_tier, Knob.WEIGHT] = _burstable_weight(pods)
     for local in pods:
         if not local.cgroup or not (local.is_batch or borrows(local.pod)):
             continue

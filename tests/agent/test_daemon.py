@@ -1,0 +1,242 @@
+"""The agent's process against a real API server. Its host is a folder tree, so that readings are exact."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from msgspec.structs import replace
+
+from cotenant.agent.evictor import STALE_SECONDS
+from cotenant.agent.sources import Sources
+from cotenant.agent.store import Store
+from cotenant.model.node_policy.eviction import EvictionPolicy, FreeMemoryTrigger, UsageTrigger
+from cotenant.model.node_policy.spec import Expiry, Settings, Unsupported
+from cotenant.model.times import format_time
+from tests.agent.cluster import apply_policy, create_node_metric, deliver, events, features, status
+from tests.agent.rbac import AGENT_RULES
+from tests.agent.rig import RigPod, suppressing
+from tests.bed import objects
+from tests.bed.daemons import run_cotenant
+from tests.bed.waiting import eventually, eventually_equal
+from tests.host.tree import GIB, Tree
+from tests.protection.pods import BE, batch
+
+BEST_EFFORT = "kubepods/besteffort"
+
+
+def evicting(**limits):
+    trigger = UsageTrigger(threshold_percent=70, lower_percent=65)
+    return Settings(eviction=EvictionPolicy(memory_usage=trigger, **{"cool_down_seconds": 0} | limits))
+
+
+class Site:
+    def __init__(self, plane, folder):
+        self.plane, self.api, self.tree = plane, plane.api, Tree(folder)
+        self.account = plane.account("agent", AGENT_RULES)
+        self.api.create(objects.node("n1", memory="16Gi"))
+
+    def start(self, *flags, mode="enforce", **options):
+        flags = ["--node", "n1", "--mode", mode, *self.tree.flags, *flags]
+        self.agent = self.plane.daemon("agent", *flags, account=self.account, in_cluster=True, **options)
+        return self.agent
+
+    def add(self, name, memory=0, **spec):
+        body = self.api.create(objects.pod(name, node="n1", **spec))
+        pod = RigPod(self.tree, body | {"status": objects.running_status()})
+        pod.memory = memory
+        pod.advance()
+        self.api.patch_status("Pod", name, pod.body["status"])
+        return pod
+
+    def evicted(self):
+        return sorted(pod["metadata"]["name"] for pod in self.api.list("Pod") if "deletionTimestamp" in pod["metadata"])
+
+    def let_ticks_pass(self, count):
+        def ticks():
+            return self.agent.metric("cotenant_agent_samples_total")
+
+        target = ticks() + count
+        eventually(lambda: ticks() >= target, f"{count} samples")
+
+
+@pytest.fixture
+def site(plane, crds, tmp_path):
+    return Site(plane, tmp_path)
+
+
+def test_a_policy_is_applied_live_reported_once_and_undone_when_deleted(site):
+    job, before = site.add("job", GIB, **batch(cpu=500)), site.tree.settings()
+    agent = site.start()
+    settings = replace(suppressing(), unsupported=(Unsupported(path="a.b", reason="needs another kernel"),))
+    shown = apply_policy(site.api, settings)
+    assert (site.tree.quota(job.container), site.tree.quota(BEST_EFFORT)) == (500, 5200)
+    assert {name: each["state"] for name, each in shown.items() if each["state"] != "Off"} == {
+        "batchLimits": "Enforced",
+        "cpu.suppression": "Enforced",
+        "a.b": "NotEnforced",
+    }
+
+    create_node_metric(site.api)
+    reported = eventually(lambda: site.api.get("NodeMetric", "n1")["status"]["podsMetric"])
+    assert reported[0]["podUsage"]["resources"] == {"cpu": "0m", "memory": str(GIB)}
+    version = site.api.get("NodePolicy", "n1")["metadata"]["resourceVersion"]
+    site.tree.set_node(cpu_seconds=3)
+    site.let_ticks_pass(2)
+    assert site.api.get("NodePolicy", "n1")["metadata"]["resourceVersion"] == version
+
+    site.api.patch_status("NodePolicy", "n1", {"features": None})
+    eventually_equal(lambda: features(site.api), shown, "a wiped status to be written again")
+    site.api.delete("NodePolicy", "n1")
+    eventually_equal(site.tree.settings, before)
+    assert agent.stop() == 0 and "Traceback" not in agent.output()
+
+
+def test_by_default_it_only_observes_until_the_nodes_policy_says_otherwise(site):
+    site.add("job", 5 * GIB, **batch())
+    site.tree.set_node(used=15 * GIB)
+    before, settings = site.tree.settings(), replace(evicting(), batch_limits=True)
+    site.start(mode="observe")
+    assert apply_policy(site.api, settings)["batchLimits"]["state"] == "Observing"
+    assert "node memory is at 94%" in eventually(lambda: events(site.api, "WouldEvict")["job"])
+    assert (site.tree.settings(), site.evicted()) == (before, [])
+    apply_policy(site.api, settings, mode="enforce")
+    eventually_equal(site.evicted, ["job"])
+
+
+def test_cache_evicts_nobody_and_a_refusal_passes_to_the_next_candidate(site):
+    site.add("guarded", 3 * GIB, labels=BE | {"app": "guarded"})
+    site.add("next", 2 * GIB, labels=BE)
+    site.add("last", GIB, labels=BE)
+    site.api.create(objects.budget("guarded", minAvailable=1))
+    site.api.patch_status("PodDisruptionBudget", "guarded", {"observedGeneration": 1, "disruptionsAllowed": 0})
+    site.tree.set_node(used=5 * GIB, cache=10 * GIB)
+    site.start()
+    apply_policy(site.api, evicting())
+    site.let_ticks_pass(3)
+    assert site.evicted() == []
+
+    site.tree.set_node(used=12 * GIB)
+    assert "disruption budget" in eventually(lambda: events(site.api, "EvictionRefused")["guarded"])
+    assert "the threshold is 70%" in eventually(lambda: events(site.api, "Evicted")["next"])
+    site.let_ticks_pass(2)  # the pod is still terminating, and the node still as full
+    assert site.evicted() == ["next"]
+
+
+def test_memory_pressure_asks_for_a_taint_and_a_restart_does_not_skip_the_cool_down(site):
+    for number in range(5):
+        site.add(f"job-{number}", GIB, labels=BE)
+    site.tree.set_node(used=16 * GIB)
+    trigger = FreeMemoryTrigger(minimum_free_bytes=8 * GIB, grace_seconds=7)
+    policy = EvictionPolicy(free_memory=trigger, max_per_round=2, cool_down_seconds=3600)
+    deliver(site.api, Settings(eviction=policy))
+    site.start()
+    taint = eventually(lambda: status(site.api)["taints"][0])
+    assert (taint["key"], taint["effect"]) == ("node.katalyst.kubewharf.io/MemoryPressure", "NoSchedule")
+    site.let_ticks_pass(1)
+    assert site.evicted() == []
+
+    deliver(site.api, Settings(eviction=replace(policy, cool_down_seconds=0)))
+    eventually(lambda: "job-0" in site.evicted())
+    assert site.api.get("Pod", "job-0")["metadata"]["deletionGracePeriodSeconds"] == 7
+    apply_policy(site.api, Settings())
+    assert status(site.api)["taints"] == []
+
+
+def test_with_the_api_server_away_it_protects_from_its_checkpoint_and_an_override_still_expires(site):
+    job = site.add("job", **batch(cpu=500))
+    agent = site.start()
+    expiry = Expiry(at=format_time(time.time() + 7), settings=suppressing(percent=50))
+    apply_policy(site.api, suppressing(percent=25), expiry=expiry)
+    agent.kill()
+    site.plane.stop_apiserver()
+    try:
+        site.tree.set_quota(job.cgroup, None)
+        site.start()
+        assert site.tree.quota(job.cgroup) == 500
+        eventually_equal(lambda: site.tree.quota(BEST_EFFORT), 4000)
+    finally:
+        site.plane.start_apiserver()
+    apply_policy(site.api, Settings())
+    assert site.tree.quota(BEST_EFFORT) is None
+
+
+def test_a_checkpoint_copied_from_another_node_is_not_applied_and_a_corrupt_one_is_replaced(site):
+    site.start()
+    apply_policy(site.api, suppressing())
+    assert site.agent.stop() == 0
+    assert site.tree.quota(BEST_EFFORT) == 5200  # an upgrade leaves limits in place
+
+    def checkpointed(node):
+        return Sources(Mock(), node, Store(site.tree.site.state_dir), Mock()).policy
+
+    assert checkpointed("n1").spec.settings == suppressing() and checkpointed("n2") is None
+
+    for file in site.tree.site.state_dir.iterdir():
+        file.write_bytes(b"\0" * 100)
+    site.start()
+    assert checkpointed("n1").spec.settings == suppressing()
+    apply_policy(site.api, Settings())
+    assert site.tree.quota(BEST_EFFORT) is None
+
+
+def test_a_full_state_disk_is_reported_and_protection_goes_on(site):
+    folder = site.tree.site.state_dir
+    folder.mkdir()
+    for name in ("policy", "node", "pods", "originals"):
+        (folder / f"{name}.new").symlink_to("/dev/full")
+    site.start()
+    shown = apply_policy(site.api, suppressing())
+    assert site.tree.quota(BEST_EFFORT) == 5200
+    assert "No space left on device" in shown["checkpoint"]["reason"] and "failedGeneration" not in status(site.api)
+    for link in folder.glob("*.new"):
+        link.unlink()
+    eventually(lambda: "checkpoint" not in features(site.api))
+    assert sorted(file.stem for file in folder.iterdir()) == ["node", "originals", "pods", "policy"]
+
+
+def test_a_reading_that_spans_a_long_pause_is_not_acted_on(site):
+    site.add("job", 5 * GIB, labels=BE)
+    agent = site.start()
+    apply_policy(site.api, replace(evicting(), cpu=suppressing().cpu))
+    agent.send(signal.SIGSTOP)
+    eventually(lambda: "(stopped)" in Path(f"/proc/{agent.pid}/status").read_text())
+    site.tree.set_node(cpu_seconds=40)
+    time.sleep(STALE_SECONDS + 0.1)
+    agent.send(signal.SIGCONT)
+    site.let_ticks_pass(2)
+    assert agent.metric("cotenant_agent_cgroup_writes_total", value="quota") == 1
+
+
+def test_a_spec_that_it_cannot_read_keeps_the_last_good_one(site):
+    site.start()
+    apply_policy(site.api, suppressing())
+    generation = deliver(site.api, Settings(), expiry=Expiry(at="soon", settings=Settings()))
+    eventually(lambda: status(site.api)["failedGeneration"] == generation)
+    assert status(site.api)["appliedGeneration"] == generation - 1 and "'soon'" in status(site.api)["message"]
+    assert site.tree.quota(BEST_EFFORT) == 5200
+
+
+def test_an_unknown_layout_gives_one_message_and_no_writes(site):
+    before = site.tree.settings()
+    deliver(site.api, suppressing())
+    agent = site.start("--cgroup-root", "/elsewhere", wait=False)
+    assert "no kubepods cgroup" in eventually(lambda: status(site.api)["message"])
+    assert features(site.api)["batchLimits"]["state"] == "NotEnforced"
+    assert agent.get("/readyz")[0] == 503 and agent.get("/healthz")[0] == 200
+    assert site.tree.settings() == before and agent.output().count("policy is not fully applied") == 1
+
+
+def test_the_agent_loads_nothing_heavy():
+    script = "import sys, cotenant.cli.commands.agent, cotenant.agent.loop; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    heavy = ("numpy", "rich", "yaml", "kubernetes", "cryptography", "cotenant.dialects", "cotenant.policy")
+    assert "cotenant.agent.evictor" in loaded and [name for name in loaded if name.startswith(heavy)] == []
+
+
+def test_a_bad_node_name_is_refused():
+    result = run_cotenant("agent", "--node", "n1,spec.x=y", check=False)
+    assert result.returncode == 2 and "cannot be the name of a Node" in result.stderr

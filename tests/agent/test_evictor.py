@@ -1,0 +1,95 @@
+"""When the evictor holds back. Pauses and partitions are played on a clock of the test's own."""
+
+import asyncio
+from unittest.mock import AsyncMock, Mock
+
+from cotenant.agent.evictor import Evictor
+from cotenant.agent.feature import Tick
+from cotenant.kube.errors import UnreachableError
+from cotenant.model import names
+from cotenant.model.node import Node
+from cotenant.model.node_policy.eviction import EvictionPolicy, FreeMemoryTrigger, ReclaimedTrigger, UsageTrigger
+from cotenant.model.node_policy.spec import Settings
+from tests.protection.pods import GIB, local, reclaimed, sample
+
+PODS = tuple(local(f"job-{number}", **reclaimed()) for number in range(8))
+AT_70 = UsageTrigger(threshold_percent=70, lower_percent=65)
+
+
+class Play:
+    def __init__(self, cool_down_seconds=0, **triggers):
+        self.now, self.client, self.events = 0.0, AsyncMock(), Mock()
+        self.confirm = AsyncMock(return_value=True)
+        self.evictor = Evictor(self.client, self.events, lambda: self.now)
+        self.settings = Settings(eviction=EvictionPolicy(cool_down_seconds=cool_down_seconds, **triggers))
+
+    async def seconds(self, count, *, percent=99, lendable=None, blind=False):
+        """Returns how many evictions have been asked for so far."""
+        for _ in range(count):
+            self.now += 1
+            now = sample([(pod, 0, GIB) for pod in PODS], memory=percent * GIB, taken=self.now)
+            self.tick = Tick(self.settings, True, Node("n1"), PODS, None if blind else now)
+            self.evictor.consider(self.tick, None, {names.RECLAIMED_CPU: lendable}.get, self.confirm)
+            await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        return self.client.evict.await_count
+
+
+async def test_one_sample_evicts_nobody():
+    play = Play(memory_usage=AT_70)
+    for percent in (99, 10, 99, 10):
+        assert await play.seconds(1, percent=percent) == 0
+    assert await play.seconds(2) == 3
+
+
+async def test_rounds_are_capped_and_a_cool_down_lies_between_them():
+    play = Play(cool_down_seconds=10, memory_usage=AT_70)
+    assert [await play.seconds(count) for count in (9, 1, 9, 1)] == [0, 3, 3, 6]
+
+
+async def test_a_dip_in_what_the_node_can_lend_evicts_nobody_and_a_pause_does_not_count_as_lasting():
+    play = Play(reclaimed_resources=ReclaimedTrigger())
+    assert await play.seconds(9, lendable=0) == 0
+    await play.seconds(1, lendable=8000)
+    await play.seconds(9, lendable=0)
+    play.now += 600
+    await play.seconds(1, blind=True)
+    assert await play.seconds(10, lendable=0) == 0
+    assert await play.seconds(1, lendable=0) == 3
+
+
+async def test_a_pause_in_the_middle_of_a_round_ends_it():
+    play = Play(memory_usage=AT_70)
+    play.client.evict.side_effect = lambda *_, **__: setattr(play, "now", play.now + 60)
+    assert await play.seconds(2) == 1
+
+
+async def test_nobody_is_evicted_under_a_policy_that_may_be_out_of_date():
+    play = Play(memory_usage=AT_70)
+    play.confirm.return_value = False
+    assert await play.seconds(3) == 0
+    play.confirm.side_effect = UnreachableError("get", "no route")
+    assert await play.seconds(3) == 0
+    play.confirm = None
+    assert await play.seconds(3) == 0
+
+
+async def test_an_eviction_whose_outcome_is_unknown_ends_the_round_and_starts_the_cool_down():
+    play = Play(cool_down_seconds=5, memory_usage=AT_70)
+    play.client.evict.side_effect = UnreachableError("evict", "connection reset")
+    assert await play.seconds(9) == 1
+
+
+async def test_a_dry_run_reports_each_pod_once_sets_no_taint_and_holds_up_no_other_trigger():
+    play = Play(free_memory=FreeMemoryTrigger(minimum_free_bytes=60 * GIB, dry_run=True), memory_usage=AT_70)
+    assert await play.seconds(5, percent=50) == 0
+    assert play.events.normal.call_count == len(PODS) and play.evictor.taints(play.tick) == []
+    assert await play.seconds(2) == 3
+
+
+async def test_a_taint_lapses_five_minutes_after_the_pressure():
+    play = Play(free_memory=FreeMemoryTrigger(minimum_free_bytes=2 * GIB))
+    await play.seconds(2)
+    await play.seconds(299, percent=10)
+    assert play.evictor.taints(play.tick) == ["node.katalyst.kubewharf.io/MemoryPressure"]
+    await play.seconds(1, percent=10)
+    assert play.evictor.taints(play.tick) == []
