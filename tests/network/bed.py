@@ -146,12 +146,7 @@ class Bed:
         del self.pods[name]
 
     def record(self):
-        """All that shaping could leave on the node."""
-        links = [link["ifname"] for link in json.loads(self.node.run("ip", "-json", "link"))]
-        shows = ("class show dev {}", "filter show dev {}", "filter show dev {} ingress", "filter show dev {} egress")
-        queues = self.node.tc("qdisc show", *(show.format(link) for link in links for show in shows))
-        queues = re.sub(r"direct_packets_stat \d+ ", "", queues)
-        return links, queues, self.node.run("nft", "--handle", "list", "ruleset")
+        return record(self.node)
 
     def __enter__(self):
         return self
@@ -203,6 +198,15 @@ class Bed:
             )
         far.ip("route add 10.9.0.0/24 via 10.8.0.1", "route add fd09::/64 via fd08::1")
         self.peer = Endpoint(far, {4: "10.8.0.2", 6: "fd08::2"})
+
+
+def record(node):
+    """All that shaping could leave on the node."""
+    links = [link["ifname"] for link in json.loads(node.run("ip", "-json", "link"))]
+    shows = ("class show dev {}", "filter show dev {}", "filter show dev {} ingress", "filter show dev {} egress")
+    queues = node.tc("qdisc show", *(show.format(link) for link in links for show in shows))
+    queues = re.sub(r"direct_packets_stat \d+ ", "", queues)
+    return links, queues, node.run("nft", "--handle", "list", "ruleset")
 
 
 def _gateway(link, prefix4, prefix6):

@@ -10,20 +10,28 @@ from pathlib import Path
 CLONE_NEWNET = 0x40000000
 
 
-def _unshare():
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
+def _enter(pid):
+    libc = ctypes.CDLL(None, use_errno=True)
+    if pid is None:
+        failed = libc.unshare(CLONE_NEWNET)
+    else:
+        with Path(f"/proc/{pid}/ns/net").open("rb") as namespace:
+            failed = libc.setns(namespace.fileno(), CLONE_NEWNET)
+    if failed:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 class Namespace:
     """Whatever `call` runs is inside, with the sockets that it opens and the programs that it starts."""
 
-    def __init__(self):
-        self._thread = ThreadPoolExecutor(1, initializer=_unshare)  # if that fails, the thread takes no work
+    def __init__(self, pid=None):
+        """A new namespace, or that of a process."""
+        self._thread = ThreadPoolExecutor(1, initializer=_enter, initargs=(pid,))  # if that fails, it takes no work
         self.id = self.call(threading.get_native_id)
-        self.sysctl("ipv6/conf/default/accept_dad", 0)
-        self.sysctl("ipv6/conf/all/accept_dad", 0)
-        self.ip("link set lo up")
+        if pid is None:
+            self.sysctl("ipv6/conf/default/accept_dad", 0)
+            self.sysctl("ipv6/conf/all/accept_dad", 0)
+            self.ip("link set lo up")
 
     def call(self, function, *args, **options):
         return self._thread.submit(function, *args, **options).result()

@@ -1,27 +1,16 @@
 import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from cotenant.host.layout import Layout
 from cotenant.protection.network.shares import WAYS
+from tests.bed.cgroups import Group
 from tests.bed.tools import unavailable
 from tests.network.bed import local_pod, policy
-from tests.network.traffic import near, settles, unshaped
+from tests.network.traffic import near, settles, socket_opened_under, unshaped
 
 pytestmark = pytest.mark.root
-
-# A socket belongs to the cgroup of the process that opened it, whoever uses it afterwards.
-OPEN_A_SOCKET = """
-import socket, sys
-with open(sys.argv[1], "w") as processes:
-    processes.write("0")
-opened = socket.socket()
-socket.send_fds(socket.socket(fileno=0), [b"."], [opened.fileno()])
-"""
 
 
 class HostNetworkPod:
@@ -35,11 +24,7 @@ class HostNetworkPod:
         return local_pod("host", qos, "10.1.0.2", host_network=True, cgroup=self.cgroup, **fields)
 
     def open_socket(self, node):
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            command = (sys.executable, "-S", "-c", OPEN_A_SOCKET, self.container / "cgroup.procs")
-            node.call(subprocess.run, command, stdin=theirs, check=True)
-            return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+        return node.call(socket_opened_under, Group([self.container]).prefix())
 
 
 @pytest.fixture

@@ -264,3 +264,14 @@ def test_text_that_a_script_would_misread_never_reaches_one(text):
     for word in (link_word, path_word):
         with pytest.raises(ProgramError):
             word(text)
+
+
+@pytest.mark.parametrize("queues", [1, 4])
+def test_the_kernels_default_qdisc_is_replaced_and_put_back(bed, queues):
+    bed.node.ip(f"link add nic numtxqueues {queues} type ifb", "link set nic up")
+    before, agent = bed.record(), bed.agent()
+    assert ("qdisc mq 0: dev nic" in before[1]) == (queues > 1)
+    assert agent.apply(policy(interface="nic", BE=(10, 50)), []).state == "Enforced"
+    assert "qdisc htb 7c01: dev nic root" in bed.record()[1]
+    agent.restore()
+    assert bed.record() == before

@@ -2,6 +2,8 @@
 
 import contextlib
 import socket
+import subprocess
+import sys
 import threading
 import time
 
@@ -11,6 +13,7 @@ from tests.network.bed import MBIT
 FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 UNSHAPED = 60  # Mbit/s that a stream offers: far over every limit in the tests, yet little work for the machine
 _CHUNK = bytes(2**16)
+_HAND_OVER = "import socket as s; opened = s.socket(); s.send_fds(s.socket(fileno=0), [b'.'], [opened.fileno()])"
 
 
 class Stream:
@@ -63,6 +66,14 @@ class Stream:
             if not count:
                 raise ConnectionResetError("the stream ended")
             self.received += count
+
+
+def socket_opened_under(prefix):
+    """A socket stays in the cgroup of the process that opened it, whoever uses it afterwards."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        subprocess.run([*prefix, sys.executable, "-S", "-c", _HAND_OVER], stdin=theirs, check=True, timeout=120)
+        return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
 
 
 def measure(*streams, seconds=0.6):
