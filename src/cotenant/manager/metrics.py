@@ -1,0 +1,45 @@
+"""The manager's metrics. None has a series per node, and only the leader's gauges are other than zero."""
+
+from collections.abc import Mapping
+
+from prometheus_client import Counter, Gauge, Histogram
+
+PLAN_SECONDS = Histogram(
+    "cotenant_manager_plan_seconds",
+    "Time taken to resolve the policy of all nodes.",
+    buckets=(0.005, 0.02, 0.1, 0.5, 2, 10),
+)
+WRITES = Counter("cotenant_manager_writes", "Objects written, by kind and action.", ["kind", "action"])
+NODES = Gauge("cotenant_manager_nodes", "Nodes, by how far the current policy has come.", ["state"])
+NOT_ENFORCED = Gauge("cotenant_manager_nodes_not_enforcing", "Nodes that report a feature or setting as NotEnforced.")
+HELD_SECTIONS = Gauge("cotenant_manager_held_sections", "ConfigMap sections that some node keeps an earlier value of.")
+INVALID_CONFIGS = Gauge("cotenant_manager_invalid_configs", "Stored AdminQoSConfigurations that cannot be delivered.")
+HALTED_CONFIGS = Gauge("cotenant_manager_halted_configs", "AdminQoSConfigurations halted by an agent's failure.")
+LENDABLE = Gauge(
+    "cotenant_manager_lendable", "What all nodes could lend, also when observing; millicores or bytes.", ["resource"]
+)
+LENT = Gauge("cotenant_manager_lent", "What is published on all nodes; millicores or bytes.", ["resource"])
+RETIRING = Gauge("cotenant_manager_retiring", "1 while the leader is told to retire.")
+
+
+class Total:
+    """Keeps a gauge with one label at the sum of what each node adds to it."""
+
+    def __init__(self, gauge: Gauge) -> None:
+        self._gauge = gauge
+        self._shares: dict[str, Mapping[str, int]] = {}
+
+    def set(self, node: str, share: Mapping[str, int]) -> None:
+        before = self._shares.pop(node, {})
+        if share:
+            self._shares[node] = share
+        for label in before.keys() | share.keys():
+            if change := share.get(label, 0) - before.get(label, 0):
+                self._gauge.labels(label).inc(change)
+
+
+def clear_gauges() -> None:
+    for labelled in (NODES, LENDABLE, LENT):
+        labelled.clear()
+    for single in (NOT_ENFORCED, HELD_SECTIONS, INVALID_CONFIGS, HALTED_CONFIGS, RETIRING):
+        single.set(0)

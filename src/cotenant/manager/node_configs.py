@@ -1,0 +1,29 @@
+"""Keeps each enforcing node's CustomNodeConfig: the Node's labels, and which AdminQoSConfiguration it has."""
+
+from cotenant.dialects.katalyst.statuses import node_config_entries
+from cotenant.manager.keeper import Keeper, put
+from cotenant.manager.plan import Parcel
+from cotenant.manager.stored import Stored
+from cotenant.manager.term import Term
+from cotenant.model.node import Node
+
+
+class NodeConfigKeeper(Keeper):
+    def __init__(self, term: Term) -> None:
+        super().__init__(term, term.objects.configs)
+        term.follow(self._cache, lambda row: row, self.queue.add)
+        term.follow(term.view.nodes, lambda node: (node.uid, node.labels), self.queue.add)
+        term.follow_plan(lambda parcel: (parcel.enforcing, parcel.assignment), self.queue.add)
+
+    async def _keep(self, node: Node, parcel: Parcel, row: Stored | None) -> None:
+        """One write a pass; its event brings the next."""
+        if not parcel.enforcing:
+            await self._give_up(node.name, row)
+        elif row is None:
+            await self._create(node, {}, {}, labels=node.labels)
+        elif row.labels != node.labels or self._owner_steps(node, row):
+            await self._patch(node.name, [put("/metadata/labels", node.labels), *self._owner_steps(node, row)])
+        elif (entries := node_config_entries(row.entries, parcel.assignment)) != row.entries:
+            patch = {"status": {"katalystCustomConfigList": entries or None}}
+            await self._client.merge_patch(self.kind, node.name, patch, status=True)
+            self._count("update")

@@ -1,0 +1,13 @@
+"""What the command line tells the manager."""
+
+from dataclasses import dataclass
+
+from cotenant.model.node_policy.spec import Mode
+
+
+@dataclass(frozen=True)
+class ManagerOptions:
+    mode: Mode
+    namespace: str
+    deployment: str | None = None
+    lease_seconds: int = 15

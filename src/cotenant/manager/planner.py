@@ -1,0 +1,98 @@
+"""Makes a new plan whenever policy, the fleet or an agent's verdict changes."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+
+from cotenant.dialects.koordinator.slo.last_good import LastGood
+from cotenant.kube.queue import WorkQueue
+from cotenant.manager import metrics
+from cotenant.manager.announcer import Announcer
+from cotenant.manager.options import ManagerOptions
+from cotenant.manager.plan import Plan, make_plan, memory_of
+from cotenant.manager.state import State, write_state
+from cotenant.manager.stored import Stored
+from cotenant.manager.term import Term
+from cotenant.model.errors import CotenantError
+
+_PLAN, _STATE = "plan", "state"
+# A plan covers all nodes, so after a change of nodes it waits this many times its own duration. However fast nodes
+# come and go, planning then takes a fixed share of the CPU.
+_REST_FACTOR = 9
+_MAX_REST_SECONDS = 5.0
+_STORE_SECONDS = 2.0
+
+
+class Planner:
+    def __init__(self, term: Term, options: ManagerOptions, state: State | None, publish: Callable[[Plan], None]):
+        self._term = term
+        self._options = options
+        self._publish = publish
+        self._release = version("cotenant")
+        self._stored = state
+        self._last_good = state.last_good if state else LastGood()
+        self._announcer = Announcer(term.events)
+        self._queue = WorkQueue[str]("plan", max_backoff_seconds=10)
+        self._rested_at = 0.0
+        for cache in term.view.policies:
+            term.follow(cache, lambda manifest: manifest, lambda _: self._queue.add(_PLAN))
+        term.subscriptions.callback(term.view.on_fleet_change(self._on_fleet_change))
+        term.subscriptions.callback(term.view.states.subscribe(self._on_state))
+        term.objects.policies.subscribe(self._on_report)
+
+    async def run(self) -> None:
+        await self._term.objects.policies.wait_synced()
+        self._queue.add(_PLAN)
+        await self._queue.run(self._handle)
+
+    def _on_fleet_change(self) -> None:
+        self._queue.add_after("nodes", self._rested_at - time.monotonic())
+
+    def _on_state(self, _key: str, _old: State | None, new: State | None) -> None:
+        self._stored = new
+        self._queue.add(_STATE)
+
+    def _on_report(self, _node: str, old: Stored | None, new: Stored | None) -> None:
+        if _failed(old) != _failed(new):
+            self._queue.add(_PLAN)
+
+    async def _handle(self, key: str) -> None:
+        if key == _STATE:
+            await self._store()
+            return
+        self._term.planned.clear()
+        try:
+            await self._plan()
+        finally:
+            self._term.planned.set()
+
+    async def _plan(self) -> None:
+        term, started = self._term, time.monotonic()
+        configs = term.view.configs()
+        memory = memory_of(self._last_good, term.objects.policies.rows, term.handed_out)
+        # On a thread, so that admission and the Lease are served meanwhile.
+        plan = await asyncio.to_thread(make_plan, configs, term.view.fleet(), time.time(), memory, self._options.mode)
+        spent = time.monotonic() - started
+        metrics.PLAN_SECONDS.observe(spent)
+        self._rested_at = time.monotonic() + min(spent * _REST_FACTOR, _MAX_REST_SECONDS)
+        self._last_good = plan.resolution.last_good
+        try:  # first, so that a successor falls back on what nodes really have; but policy does not wait for long
+            await asyncio.wait_for(self._store(), _STORE_SECONDS)
+        except (CotenantError, TimeoutError):
+            self._queue.add(_STATE)
+        self._announcer.announce(configs, plan.resolution, term.adopt(plan.parcels))
+        self._publish(plan)
+        if (expiry := plan.resolution.catalog.next_expiry) is not None:
+            self._queue.add_after(_PLAN, expiry - time.time())
+
+    async def _store(self) -> None:
+        options, stored = self._options, self._stored
+        data = {"mode": options.mode, "release": self._release, "deployment": options.deployment or ""}
+        if stored and stored.last_good == self._last_good and all(getattr(stored, key) == data[key] for key in data):
+            return
+        await write_state(self._term.client, options.namespace, data, last_good=self._last_good)
+
+
+def _failed(row: Stored | None) -> object:
+    return row.assignment if row and row.failed_assignment else None

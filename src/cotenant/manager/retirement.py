@@ -1,0 +1,96 @@
+"""Whether this installation is told to retire, and the part of retiring that concerns no single node.
+
+The request names the uid of the manager's Deployment. So it binds a pod that restarts, but not the next installation.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from cotenant.dialects.katalyst.statuses import CONFIG_FINALIZER, KCC_FINALIZER, Update
+from cotenant.kube.client import Client, Object
+from cotenant.manager import config_statuses, metrics, state
+from cotenant.manager.keeper import Keeper
+from cotenant.manager.loans import LENT_ANNOTATION
+from cotenant.manager.options import ManagerOptions
+from cotenant.manager.taints import our_taints
+from cotenant.manager.term import Term
+from cotenant.model import kinds
+from cotenant.model.errors import CotenantError
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_RETRY_SECONDS = 2.0
+
+
+async def find_installation(client: Client, namespace: str, deployment: str | None) -> str | None:
+    """None when the Deployment is gone or going."""
+    if not deployment:
+        return state.STANDALONE
+    stored = await client.find(kinds.DEPLOYMENT, deployment, namespace)
+    return None if stored is None or "deletionTimestamp" in stored["metadata"] else str(stored["metadata"]["uid"])
+
+
+def owners_of(deployment: str | None, installation: str) -> list[Object]:
+    """Owner references that have the garbage collector take an object together with the Deployment."""
+    if not deployment:
+        return []
+    kind = kinds.DEPLOYMENT
+    return [{"apiVersion": kind.api_version, "kind": kind.name, "name": deployment, "uid": installation}]
+
+
+async def hand_over(client: Client, namespace: str, data: dict[str, str | None], owners: list[Object]) -> None:
+    """Write to the state, and give it and the Lease these owners."""
+    await client.merge_patch(kinds.LEASE, state.NAME, {"metadata": {"ownerReferences": owners}}, namespace)
+    await state.write_state(client, namespace, data, owners=owners)
+
+
+class Retirement:
+    def __init__(
+        self,
+        term: Term,
+        options: ManagerOptions,
+        installation: str,
+        keepers: list[Keeper],
+        unregister: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`keepers` are those that can finish without the agents."""
+        self._term = term
+        self._options = options
+        self._installation = installation
+        self._keepers = keepers
+        self._unregister = unregister
+
+    async def run(self) -> None:
+        metrics.RETIRING.set(1)
+        while True:
+            try:
+                return await self._retire()
+            except CotenantError as error:
+                log.warning("cannot retire yet", extra={"error": str(error)})
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _retire(self) -> None:
+        await self._unregister()
+        while await self._strip_finalizers() or not self._nodes_are_clear():  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        owners = owners_of(self._options.deployment, self._installation)
+        await hand_over(self._term.client, self._options.namespace, {"retired": self._installation}, owners)
+        log.info("retired; each NodePolicy goes once its agent has restored the node")
+
+    async def _strip_finalizers(self) -> bool:
+        """Whether there were any."""
+        found = False
+        for manifest in self._term.view.configs():
+            stored = manifest.metadata.get("finalizers") or []
+            kept = [name for name in stored if name not in (KCC_FINALIZER, CONFIG_FINALIZER)]
+            if kept != stored:
+                found = True
+                await config_statuses.write(self._term.client, Update(manifest, finalizers=kept))
+        return found
+
+    def _nodes_are_clear(self) -> bool:
+        nodes = self._term.view.nodes.rows.values()
+        is_marked = any(LENT_ANNOTATION in node.annotations or our_taints(node) for node in nodes)
+        return not is_marked and all(keeper.has_left for keeper in self._keepers)

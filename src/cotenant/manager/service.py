@@ -1,0 +1,124 @@
+"""The manager. Every replica follows nodes and policy and serves admission; the leader also runs the reconcilers."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any
+
+from cotenant.kube.client import Client
+from cotenant.kube.election import Election
+from cotenant.kube.events import EventRecorder
+from cotenant.manager import metrics, state
+from cotenant.manager.admission.options import WebhookOptions
+from cotenant.manager.admission.service import Admission
+from cotenant.manager.config_statuses import ConfigStatuses
+from cotenant.manager.keeper import Keeper
+from cotenant.manager.lender import Lender
+from cotenant.manager.node_configs import NodeConfigKeeper
+from cotenant.manager.options import ManagerOptions
+from cotenant.manager.planner import Planner
+from cotenant.manager.retirement import Retirement, find_installation, hand_over
+from cotenant.manager.specs import MetricKeeper, PolicyKeeper, SloKeeper
+from cotenant.manager.taints import Tainter
+from cotenant.manager.term import Term
+from cotenant.manager.view import View
+from cotenant.model.errors import CotenantError
+from cotenant.runtime.daemon import Daemon
+
+log = logging.getLogger(__name__)
+
+Work = Coroutine[Any, Any, None]
+_RETRY_SECONDS = 2.0
+
+
+class Manager:
+    def __init__(self, client: Client, options: ManagerOptions, webhooks: WebhookOptions) -> None:
+        self._client = client
+        self._options = options
+        self.view = View(client, options.namespace)
+        self.events = EventRecorder(client)
+        self.election = Election(client, options.namespace, state.NAME, lease_seconds=options.lease_seconds)
+        self.admission = Admission(
+            client,
+            webhooks,
+            namespace=options.namespace,
+            fleet=self.view.fleet,
+            configs=self.view.configs,
+            wait_synced=self.view.wait_synced,
+            enforcing=lambda: (self.view.cluster_mode() or options.mode) == "enforce",
+        )
+
+    def start(self, daemon: Daemon) -> None:
+        daemon.spawn("events", self.events.run)
+        for cache in self.view.caches:
+            daemon.spawn(cache.kind.plural, cache.run)
+        daemon.spawn_essential("admission", self.admission.serve)
+        daemon.spawn("leader", self._campaign)
+        daemon.ready_when("caches", lambda: self.view.synced)
+        daemon.ready_when("admission", self.admission.is_ready)
+
+    async def _campaign(self) -> None:
+        await self.view.wait_synced()
+        await self.election.run(self._lead)
+
+    async def _lead(self) -> None:
+        """A request to retire, or its withdrawal, starts the term over."""
+        orders_changed = asyncio.Event()
+
+        def compare(_: str, old: state.State | None, new: state.State | None) -> None:
+            if _request(old) != _request(new):
+                orders_changed.set()
+
+        unsubscribe = self.view.states.subscribe(compare)
+        try:
+            while True:
+                orders_changed.clear()
+                await self._serve(await self._orders(), until=orders_changed)
+        finally:
+            unsubscribe()
+
+    async def _orders(self) -> tuple[state.State | None, str]:
+        """The stored state and this installation, once both are known."""
+        options, complaint = self._options, ""
+        while True:
+            try:
+                stored = await state.read_state(self._client, options.namespace)
+                installation = await find_installation(self._client, options.namespace, options.deployment)
+                if installation is None:
+                    raise CotenantError(f"the Deployment {options.namespace}/{options.deployment} is gone")
+                if stored and (stored.retire or stored.retired) and stored.retire != installation:
+                    await hand_over(self._client, options.namespace, {"retire": None, "retired": None}, [])
+                return stored, installation
+            except CotenantError as error:
+                if str(error) != complaint:
+                    log.warning("changing nothing for now", extra={"error": (complaint := str(error))})
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _serve(self, orders: tuple[state.State | None, str], until: asyncio.Event) -> None:
+        stored, installation = orders
+        term = Term(self._client, self.view, self.events, retiring=_request(stored) == installation)
+        log.info("retiring" if term.retiring else "delivering", extra={"mode": self._options.mode})
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(work) for work in self._reconcilers(term, stored, installation)]
+                await until.wait()
+                for task in tasks:
+                    task.cancel()
+        finally:
+            term.subscriptions.close()
+            metrics.clear_gauges()
+
+    def _reconcilers(self, term: Term, stored: state.State | None, installation: str) -> list[Work]:
+        policies = PolicyKeeper(term)
+        others: list[Keeper] = [SloKeeper(term), MetricKeeper(term), NodeConfigKeeper(term)]
+        work = [cache.run() for cache in term.objects.caches]
+        work += [policies.run(), *(keeper.run() for keeper in others), Lender(term).run(), Tainter(term).run()]
+        if term.retiring:
+            return [*work, Retirement(term, self._options, installation, others, self.admission.unregister).run()]
+        statuses = ConfigStatuses(term, lambda: policies.queue.idle)
+        planner = Planner(term, self._options, stored, statuses.publish)
+        return [*work, planner.run(), statuses.run(), self.admission.maintain()]
+
+
+def _request(stored: state.State | None) -> str:
+    return stored.retire if stored else ""
