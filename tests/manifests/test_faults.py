@@ -76,6 +76,20 @@ def test_a_path_with_nothing_behind_it_is_named(tmp_path, name, message):
         read_cluster([tmp_path / name])
 
 
+def test_an_empty_name_or_a_closed_stdin_is_an_error(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    for path, message in (("", "file name is empty"), ("-", "no Kubernetes object")):
+        with pytest.raises(CotenantError, match=message):
+            read_cluster([path])
+
+
+def test_an_empty_file_among_others_is_named(tmp_path, capsys):
+    (tmp_path / "policy.yaml").write_text(SLO_CONFIG)
+    (tmp_path / "failed-export.json").touch()
+    assert read_cluster(tmp_path.iterdir()).configs
+    assert f"no Kubernetes object in {tmp_path}/failed-export.json" in capsys.readouterr().err
+
+
 def test_a_folder_does_not_excuse_an_object_that_lost_its_kind(tmp_path):
     (tmp_path / "a.yaml").write_text(SLO_CONFIG.replace("kind:", "knid:"))
     with pytest.raises(CotenantError, match=r"a\.yaml:1: .*: this object has no kind"):

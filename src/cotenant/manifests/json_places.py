@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cotenant.model.findings import FieldPath
 
@@ -33,7 +34,7 @@ def find_in_json(text: str, path: FieldPath, *, fold_case: bool = False) -> int:
         matches = [
             (begins, value)
             for parent in values
-            for name, begins, value in _children(text, parent)
+            for name, begins, value in _members(text, parent)
             if (name.casefold() if fold_case and isinstance(name, str) else name) == wanted
         ]
         if not matches:
@@ -42,7 +43,12 @@ def find_in_json(text: str, path: FieldPath, *, fold_case: bool = False) -> int:
     return found
 
 
-def _children(text: str, start: int) -> Iterator[tuple[str | int, int, int]]:
+@lru_cache(maxsize=16)  # findings come in runs, with the same ancestors
+def _members(text: str, start: int) -> list[tuple[str | int, int, int]]:
+    return list(_scan_members(text, start))
+
+
+def _scan_members(text: str, start: int) -> Iterator[tuple[str | int, int, int]]:
     """Each member's name or index, where it begins and where its value does, up to any syntax error."""
     opener = text[start : start + 1]
     if opener not in ("{", "["):

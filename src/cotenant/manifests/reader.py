@@ -40,14 +40,17 @@ class FileReader:
         self._sink, self._notify, self._progress = _RepeatWatcher(sink, notify), notify, progress
 
     def read(self, paths: Iterable[str | Path]) -> None:
-        sources, objects = find_sources(paths), 0
+        sources, empty = find_sources(paths), []
         with _collector_paused():
             for source in sources:
                 sorter = Sorter(source, self._sink, self._notify)
                 sorter.sort(self._batches(source))
-                objects += sorter.objects
-        if not objects:
+                if not sorter.objects:
+                    empty.append(source)
+        if len(empty) == len(sources):
             raise CotenantError(f"{listed(f'{source.name}:1' for source in sources)}: no Kubernetes object to read")
+        if named := [source.name for source in empty if not source.in_folder]:  # as a failed export leaves
+            self._notify(f"no Kubernetes object in {listed(named)}")
 
     def _batches(self, source: Source) -> Iterator[Batch]:
         for batch in _parse(source, self._chunks(source)):
@@ -73,6 +76,8 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            gc.freeze()  # with unfreeze, this makes the rows old without a walk
+            gc.unfreeze()
             gc.enable()
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cotenant.manifests.batches import InputError
+from cotenant.model.errors import CotenantError
 
 STDIN = "-"
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -36,11 +37,11 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         try:
-            if self.path == STDIN:
-                yield from self._as_utf8(sys.stdin.buffer)
-            else:
+            if self.path != STDIN:
                 with Path(self.path).open("rb") as stream:
                     yield from self._as_utf8(stream)
+            elif sys.stdin:  # None when the caller has closed it
+                yield from self._as_utf8(sys.stdin.buffer)
         except OSError as error:
             raise InputError(self.name, None, f"cannot be read: {error.strerror}") from error
 
@@ -60,7 +61,9 @@ def find_sources(paths: Iterable[str | Path]) -> list[Source]:
     """Files in the order given. A folder stands for the manifests below it, sorted, hidden ones aside."""
     sources = []
     for path in map(str, paths):
-        if path and path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        if not path:
+            raise CotenantError("a file name is empty; is a shell variable unset?")
+        if path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
             found = [Source(str(file), in_folder=True) for file in sorted(_manifests_below(path))]
             if not found:
                 raise InputError(path, None, f"this folder holds no {', '.join(SUFFIXES)} file")

@@ -1,9 +1,12 @@
 """Find a field in a YAML file, also inside the JSON or YAML that one of its strings holds."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
+from typing import Any
 
 from cotenant.manifests.json_places import find_in_json
 from cotenant.model.findings import FieldPath
@@ -25,6 +28,7 @@ class YamlOrigin:
     lines: Sequence[str]  # the object's own text
     lines_start: int  # the parser's number for the first of them
     first_line: int = 1  # the file's number for the parser's first line
+    _visible: dict[Any, list[int]] = field(default_factory=dict)  # running totals by line, for each scalar asked about
 
     def line_of(self, path: FieldPath, offset: int | None = None) -> int:
         place, rest = _descend(self.root, path)
@@ -36,23 +40,23 @@ class YamlOrigin:
     def _line_in_scalar(self, place: Place, offset: int) -> int:
         """Folding and indentation change only blanks, so the n-th visible character is the same in both texts."""
         event = place.scalar
-        start, end = event.start_mark, event.end_mark
-        lines = list(self.lines[max(start.line - self.lines_start, 0) : end.line - self.lines_start + 1])
-        if start.line < self.lines_start or not lines:
+        if event.start_mark.line < self.lines_start:
             return place.line  # an alias of a string in an earlier item of the list
+        if event not in self._visible:
+            self._visible[event] = list(accumulate(self._visible_by_line(event)))
+        totals, before = self._visible[event], len("".join(event.value[:offset].split()))
+        return int(event.start_mark.line) + bisect_right(totals, min(before, totals[-1] - 1))
+
+    def _visible_by_line(self, event: Any) -> Iterator[int]:
+        start, end = event.start_mark, event.end_mark
+        lines = list(self.lines[start.line - self.lines_start : end.line - self.lines_start + 1]) or [""]
         if len(lines) > end.line - start.line:
             lines[-1] = lines[-1][: end.column]
         opening = _PROPERTIES.match(lines[0], start.column)
         skipped = (opening.end() if opening else start.column) + bool(event.style)
         lines[0] = "" if event.style in ("|", ">") else lines[0][skipped:]
-        before, last = len("".join(event.value[:offset].split())), start.line
-        for number, line in enumerate(lines, start.line):
-            pattern = _VISIBLE.get(event.style, _ANY_VISIBLE)
-            if visible := sum(match.lastindex is None for match in pattern.finditer(line)):
-                before, last = before - visible, number
-                if before < 0:
-                    break
-        return int(last)
+        pattern = _VISIBLE.get(event.style, _ANY_VISIBLE)
+        return (sum(match.lastindex is None for match in pattern.finditer(line)) for line in lines)
 
 
 def _descend(place: Place, path: FieldPath) -> tuple[Place, FieldPath]:

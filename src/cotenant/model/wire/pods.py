@@ -109,23 +109,23 @@ def decode_pod(raw: Json) -> Pod:
         bytes(meta.owner_references),
     )
     created, started = _lifetime(meta.creation_timestamp, status.start_time)
-    return Pod(
-        key=f"{namespace}/{meta.name}",
-        namespace=namespace,
-        spec=_resizing_spec(raw, spec) if resizing else spec,
-        qos=qos,
-        band=band,
-        uid=meta.uid,
-        node=node,
-        labels=labels,
-        annotations=annotations,
-        owner=owner,
-        claims=claims,
-        phase=intern(status.phase),
-        ready=ready,
-        terminating=meta.deletion_timestamp is not None,
-        created=created,
-        started=started,
+    return Pod(  # by position, since keywords would add a tenth to the cost of a pod
+        f"{namespace}/{meta.name}",
+        namespace,
+        _resizing_spec(raw, spec) if resizing else spec,
+        qos,
+        band,
+        meta.uid,
+        node,
+        labels,
+        annotations,
+        owner,
+        claims,
+        intern(status.phase),
+        ready,
+        meta.deletion_timestamp is not None,
+        created,
+        started,
     )
 
 
