@@ -1,11 +1,12 @@
-"""NodePolicy objects written directly, as the manager would, and what the agent says in return."""
+"""Policy for the agent, written directly or for the manager to deliver, and what the agent says in return."""
 
 import json
 
 import msgspec
 
+from cotenant.model import names
 from cotenant.model.node_policy.spec import NodePolicySpec
-from tests.bed.objects import manifest
+from tests.bed.objects import config_map, manifest
 from tests.bed.waiting import eventually
 
 
@@ -29,6 +30,12 @@ def status(api, node="n1"):
 
 def features(api, node="n1"):
     return {each["name"]: each for each in status(api, node)["features"]}
+
+
+def slo_config(colocation, **strategies):
+    """Each keyword is the cluster strategy of the section that it names."""
+    data = {f"{key.replace('_', '-')}-config": {"clusterStrategy": value} for key, value in strategies.items()}
+    return config_map(names.SLO_CONFIG_NAME, data | {"colocation-config": colocation}, names.SLO_CONFIG_NAMESPACE)
 
 
 def create_node_metric(api, node="n1"):

@@ -22,6 +22,7 @@ from cotenant.model.node_policy.resources import (
     Suppression,
 )
 from cotenant.model.node_policy.spec import Settings
+from tests.bed import objects
 from tests.host.tree import GIB
 from tests.protection.pods import written
 
@@ -79,6 +80,14 @@ class RigPod:
     def _as_the_kubelet_would(self, cgroup):
         self.tree.set_quota(cgroup, self._limit)
         self.tree.set_weight(cgroup, self.shares)
+
+
+def bind_pod(api, tree, name, **spec):
+    """A running pod of node n1, in the API and in the tree, with no kubelet behind it."""
+    body = api.create(objects.pod(name, node="n1", **spec))
+    pod = RigPod(tree, body | {"status": objects.running_status()})
+    api.patch_status("Pod", name, pod.body["status"])
+    return pod
 
 
 class Rig:

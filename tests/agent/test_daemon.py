@@ -18,7 +18,7 @@ from cotenant.model.node_policy.spec import Expiry, Settings, Unsupported
 from cotenant.model.times import format_time
 from tests.agent.cluster import apply_policy, create_node_metric, deliver, events, features, status
 from tests.agent.rbac import AGENT_RULES
-from tests.agent.rig import RigPod, suppressing
+from tests.agent.rig import bind_pod, suppressing
 from tests.bed import objects
 from tests.bed.daemons import run_cotenant
 from tests.bed.waiting import eventually, eventually_equal
@@ -45,11 +45,9 @@ class Site:
         return self.agent
 
     def add(self, name, memory=0, **spec):
-        body = self.api.create(objects.pod(name, node="n1", **spec))
-        pod = RigPod(self.tree, body | {"status": objects.running_status()})
+        pod = bind_pod(self.api, self.tree, name, **spec)
         pod.memory = memory
         pod.advance()
-        self.api.patch_status("Pod", name, pod.body["status"])
         return pod
 
     def evicted(self):

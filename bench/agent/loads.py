@@ -1,0 +1,69 @@
+"""The programs that run in the benchmark's pods: python loads.py serve PORT WORKERS | spin COUNT | thrash COUNT."""
+
+import ctypes
+import os
+import random
+import signal
+import socket
+import struct
+import sys
+import time
+
+LIFETIME_SECONDS = 900
+REQUEST, REPLY = struct.Struct("d"), struct.Struct("dd")
+_PR_SET_PDEATHSIG = 1
+_WORK_SECONDS = 0.001
+_TABLE_ITEMS = 100_000  # about 4 MiB of objects, so that a request is slower when its cache has been emptied
+_THRASHED_BYTES = 64 << 20
+
+
+def serve(port, workers):
+    """Each request is the same fixed work, about a millisecond of it on a quiet machine."""
+    table = list(range(1000, 1000 + _TABLE_ITEMS))
+    random.Random(1).shuffle(table)
+    whole = min(_cpu_time_of(lambda: sum(table)) for _ in range(50))
+    passes, rest = divmod(int(_TABLE_ITEMS * _WORK_SECONDS / whole), _TABLE_ITEMS)
+    parts = [table] * passes + [table[:rest]]
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+        server.bind(("127.0.0.1", port))
+        print("serving", flush=True)
+        _fork(workers)
+        while True:
+            request, client = server.recvfrom(64)
+            for part in parts:
+                sum(part)
+            server.sendto(REPLY.pack(*REQUEST.unpack(request), time.monotonic()), client)
+
+
+def spin(count):
+    _fork(count)
+    while True:
+        sum(range(100_000))
+
+
+def thrash(count):
+    _fork(count)
+    source, target = bytearray(b"x") * _THRASHED_BYTES, bytearray(_THRASHED_BYTES)
+    while True:
+        target[:] = source
+        source.count(b"y")
+
+
+def _fork(count):
+    """Into `count` processes, each of which ends with this one, or at the end of its lifetime."""
+    for _ in range(count - 1):
+        if os.fork() == 0:
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            break
+    signal.alarm(LIFETIME_SECONDS)
+
+
+def _cpu_time_of(work):
+    started = time.thread_time()
+    work()
+    return time.thread_time() - started
+
+
+if __name__ == "__main__":
+    {"serve": serve, "spin": spin, "thrash": thrash}[sys.argv[1]](*map(int, sys.argv[2:]))
