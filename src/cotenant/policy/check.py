@@ -41,7 +41,7 @@ def check_policy(
     findings += _katalyst_changes(catalog, configs, previous, now, live) if previous else catalog.findings
     findings += double_lending(slo, catalog, fleet)
     for manifest in filter(_stands_alone, configs):
-        if not any(_is_same(manifest, earlier) for earlier in previous):
+        if not any(is_same(manifest, earlier) for earlier in previous):
             is_profile = manifest.kind == kinds.COLOCATION_PROFILE.name
             findings += read_profile(manifest)[1] if is_profile else check_descheduler(manifest)
     return list(dict.fromkeys(findings))
@@ -71,7 +71,7 @@ def _katalyst_changes(
     for manifest in (each for each in configs if each.kind in KATALYST_KINDS):
         old = before.get((manifest.kind, key_of(manifest)))
         own = [each for each in catalog.findings if each.object == f"{manifest.kind} {manifest.key}"]
-        if old and _is_same(manifest, old):
+        if old and is_same(manifest, old):
             caused = [each for each in own if _essence(each) not in known]
             findings += (
                 caused if key_of(manifest) in in_force else [replace(each, severity="warning") for each in caused]
@@ -87,7 +87,7 @@ def _essence(finding: Finding) -> tuple[str, str, str]:
     return finding.rule, finding.object, finding.path
 
 
-def _is_same(manifest: Manifest, other: Manifest) -> bool:
+def is_same(manifest: Manifest, other: Manifest) -> bool:
     """Whether it is the same object with the same content, whatever the API server has added to either."""
     fields = {*manifest.body, *other.body} - {"metadata", "status"}
     return manifest.name == other.name and all(manifest.body.get(name) == other.body.get(name) for name in fields)

@@ -49,7 +49,15 @@ class Outcome:
     @cached_property
     def rows(self) -> list[tuple[str, Any, str]]:
         """Each setting's path, value and source, as written."""
-        return [*self.slo.written.rows(), *(katalyst.setting_rows(self.assignment) if self.assignment else ())]
+        return [*self.slo.written.rows(), *self._admin_rows()]
+
+    @cached_property
+    def delivered_rows(self) -> list[tuple[str, Any, str]]:
+        """The same, with the last good value in place of a bad one."""
+        return [*self.slo.delivered.rows(), *self._admin_rows()]
+
+    def _admin_rows(self) -> list[tuple[str, Any, str]]:
+        return katalyst.setting_rows(self.assignment) if self.assignment else []
 
 
 @dataclass(frozen=True)

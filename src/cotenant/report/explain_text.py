@@ -31,7 +31,7 @@ def explanation_text(explanation: Explanation, everything: bool, arithmetic_for_
         outcome = group[0].outcome
         members = listed((node.name for node in group), len(group) if everything else NODES_SHOWN)
         yield click.style(printable(f"{counted(len(group), 'node')}: {members}"), bold=True)
-        yield from _indented(click.style(printable(note), fg="yellow") for note in _notes(outcome))
+        yield from _indented(click.style(printable(note), fg="yellow") for note in outcome_notes(outcome))
         yield from _part("Settings", _settings(outcome, everything))
         yield from _part(
             "Not enforced", aligned([(each.path, each.reason) for each in outcome.spec.settings.unsupported])
@@ -60,7 +60,7 @@ def _indented(lines: Iterable[str]) -> Iterator[str]:
     return (f"  {line}" if line else "" for line in lines)
 
 
-def _notes(outcome: Outcome) -> Iterator[str]:
+def outcome_notes(outcome: Outcome) -> Iterator[str]:
     for held in outcome.slo.held:
         yield f"The manager keeps the last good {held.section}, or its defaults: {held.reason}"
     if outcome.held_back:
@@ -77,7 +77,7 @@ def _settings(outcome: Outcome, everything: bool) -> Iterator[str]:
     sections: dict[str, list[tuple[str, str, str]]] = {}
     for path, value, source in outcome.rows:
         section, _, field = path.partition(".")
-        sections.setdefault(section, []).append((field or section, _shown(value), source))
+        sections.setdefault(section, []).append((field or section, shown_value(value), source))
     untouched = []
     for name, rows in sections.items():
         chosen = [row for row in rows if everything or row[2] != "default"]
@@ -98,7 +98,7 @@ def _aside(title: str, items: list[str]) -> Iterator[str]:
     return (click.style(line, dim=True) for line in lines)
 
 
-def _shown(value: Any) -> str:
+def shown_value(value: Any) -> str:
     return value if isinstance(value, str) and value and not value.isdigit() else json.dumps(value, ensure_ascii=False)
 
 
@@ -108,7 +108,11 @@ def _network(policy: NetworkPolicy) -> tuple[str, Iterator[str]]:
         rows = [
             (
                 each.qos,
-                *(cell for way in (each.egress, each.ingress) for cell in (_rate(way.request), _rate(way.limit))),
+                *(
+                    cell
+                    for way in (each.egress, each.ingress)
+                    for cell in (written_rate(way.request), written_rate(way.limit))
+                ),
                 "",
             )
             for each in policy.classes
@@ -126,7 +130,7 @@ def _network(policy: NetworkPolicy) -> tuple[str, Iterator[str]]:
     return f"Network, of {format_rate(total)}", (click.style(x, fg="yellow") if SCALED_DOWN in x else x for x in lines)
 
 
-def _rate(rate: Rate | None) -> str:
+def written_rate(rate: Rate | None) -> str:
     if rate is None:
         return "none"
     return f"{rate.percent}%" if rate.percent is not None else format_rate(rate.bits_per_second or 0)
@@ -142,7 +146,7 @@ def _lending(group: _Group, everything: bool) -> Iterator[str]:
         return
     offered = names.RECLAIMED_CPU if policy.reclaim or not policy.batch else names.BATCH_CPU
     shown = group if everything else group[:NODES_SHOWN]
-    rows = [("node", *map(_short, lent), "")]
+    rows = [("node", *map(short_name, lent), "")]
     for node in shown:
         cells = (_amount(resource, node.lending[resource].value) for resource in lent)
         rows.append((node.name, *cells, node.lending[offered].reason))
@@ -165,14 +169,14 @@ def _arithmetic(node: NodeExplanation) -> Iterator[str]:
         for position, term in enumerate(amount.terms):
             sign = "-" if term.value < 0 else "+" if position else ""
             rows.append(
-                ("" if position else _short(resource), sign, format_amount(resource, abs(term.value)), term.label)
+                ("" if position else short_name(resource), sign, format_amount(resource, abs(term.value)), term.label)
             )
         if len(amount.terms) > 1:
             rows.append(("", "=", format_amount(resource, amount.value), ""))
     yield from _indented(aligned(rows, right=[2]))
 
 
-def _short(resource: str) -> str:
+def short_name(resource: str) -> str:
     return resource.rpartition("/")[2]
 
 

@@ -21,9 +21,14 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda each: (each.severity != "error", each.file or "", each.line or 0))
 
 
+def place_of(finding: Finding) -> str:
+    """Its file and line; empty for an object that did not come from a file."""
+    return ":".join(str(part) for part in (finding.file, finding.line) if part)
+
+
 def findings_text(findings: Sequence[Finding], allowed: bool, objects: int, nodes: int) -> Iterator[str]:
     for finding in findings:
-        place = ":".join(str(part) for part in (finding.file, finding.line) if part)
+        place = place_of(finding)
         verdict = click.style(f"{finding.severity} {finding.rule}", fg=_COLOURS[finding.severity], bold=True)
         yield f"{printable(place)}: " * bool(place) + f"{verdict}: {printable(finding.message)}"
         yield click.style(printable(f"    {finding.object}" + f", {finding.path}" * bool(finding.path)), dim=True)

@@ -25,3 +25,7 @@ def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = (), widest: in
     for row in cells:
         padded = (cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row))
         yield "  ".join(padded).rstrip()
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -1,0 +1,119 @@
+"""`cotenant diff`: what would this change of policy do?"""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from cotenant.cli import EXIT_REFUSED
+from cotenant.cli.inputs import Inputs, Loaded, input_options
+from cotenant.model import kinds
+from cotenant.model.errors import CotenantError
+from cotenant.model.findings import Finding, Manifest, has_errors
+
+if TYPE_CHECKING:
+    from cotenant.policy.difference import Difference
+
+_POLICY = (kinds.CONFIG_MAP, kinds.KCC, kinds.ADMIN_QOS, kinds.COLOCATION_PROFILE)
+
+
+@click.command("diff")
+@input_options
+@click.option("--previous", multiple=True, metavar="PATH", help="The policy before the change. Repeats.")
+@click.option("--all", "everything", is_flag=True, help="Show every node, setting and pod, however many.")
+@click.option("-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True)
+def command(inputs: Inputs, previous: tuple[str, ...], everything: bool, output: str) -> None:
+    """Show what a proposed policy would change. Changes nothing.
+
+    Lists the nodes and settings that change, how lendable capacity moves, and the running pods that the agent would
+    throttle or evict if the present load lasted. Exits 1 when the proposal is refused.
+
+    \b
+    Examples:
+      cotenant diff -f policy/ --live                               against the cluster's own policy
+      cotenant diff -f new/ --previous old/ -f cluster.json         between files, on a snapshot
+      cotenant diff -f new/ --previous old/ --live -o markdown      for a pull request
+    """
+    from cotenant.manifests.reader import read_cluster
+    from cotenant.model.fleet import Fleet
+    from cotenant.policy.check import check_policy, is_checked
+    from cotenant.policy.difference import difference
+    from cotenant.report.findings import in_reading_order
+
+    if not inputs.paths:
+        raise CotenantError("name the proposed policy with -f")
+    if not (previous or inputs.live):
+        raise CotenantError("there is nothing to compare with; add --previous PATH, or --live for the cluster's policy")
+    earlier = read_cluster(previous).configs if previous else []
+    loaded = inputs.load([kinds.NODE, kinds.POD, kinds.NODE_METRIC, *_POLICY])
+    cluster = loaded.cluster
+    if not any(is_checked(each) for each in (*earlier, *cluster.configs) if each.origin):
+        raise CotenantError("the files hold no policy to compare")
+    before, cluster.configs = _sides(loaded, earlier)
+    fleet = Fleet(cluster.nodes.values())
+    findings = in_reading_order(check_policy(cluster.configs, fleet, loaded.now, before, live=inputs.live))
+    if has_errors(findings):
+        _refuse(findings, sum(map(is_checked, cluster.configs)), len(fleet.nodes), output, everything)
+    if not cluster.nodes:
+        raise CotenantError("the input holds no nodes; add a dump of the cluster (cotenant snapshot), or --live")
+    result = difference(cluster, loaded.now, before, live=inputs.live)
+    _show(result, findings, list(_notes(result, loaded)), output, everything)
+
+
+def _sides(loaded: Loaded, earlier: Sequence[Manifest]) -> tuple[list[Manifest], list[Manifest]]:
+    """The policy before and after. A stored object that only the earlier files have is one that the change deletes."""
+    from cotenant.model.wire.builder import ClusterBuilder, policy_identity
+
+    builder = ClusterBuilder()
+    for manifest in (*(loaded.stored_configs or ()), *earlier):
+        builder.add_policy(manifest)
+    in_files = set(map(policy_identity, earlier))
+    after = [each for each in loaded.cluster.configs if each.origin or policy_identity(each) not in in_files]
+    return builder.build().configs, after
+
+
+def _notes(result: "Difference", loaded: Loaded) -> Iterator[str]:
+    from cotenant.policy.difference import DESCHEDULER
+
+    if unseen := [kind.qualified for kind in loaded.refused if kind in _POLICY]:
+        yield f"The cluster's {', '.join(unseen)} could not be read, and count as absent."
+    if any(each.kind == kinds.COLOCATION_PROFILE.name for each in result.objects):
+        yield "A ClusterColocationProfile acts on new pods only, so it changes no node and no running pod."
+    if any(each.kind == DESCHEDULER for each in result.objects):
+        yield "The descheduler's configuration changes; cotenant plan shows the pods that it would move."
+    if result.groups and not loaded.cluster.pods:
+        yield "The input has no pods, so none can be named."
+    elif result.groups:
+        yield "Readings are means over minutes and the agent acts on seconds, so a spike can affect more pods."
+        yield "Nodes are taken to enforce unless cotenant-config sets observe. Disruption budgets can delay evictions."
+
+
+def _refuse(findings: Sequence[Finding], objects: int, nodes: int, output: str, everything: bool) -> None:
+    from cotenant.report.diff_outline import findings_blocks, refusal_of
+    from cotenant.report.findings import findings_json, findings_text
+    from cotenant.report.outline import outline_markdown
+    from cotenant.report.terminal import echo_lines
+
+    if output == "json":
+        click.echo(json.dumps(findings_json(findings, allowed=False), indent=2))
+    elif output == "markdown":
+        echo_lines(outline_markdown(refusal_of(findings), findings_blocks(findings, everything), whole=everything))
+    else:
+        echo_lines(findings_text(findings, False, objects, nodes))
+    raise click.exceptions.Exit(EXIT_REFUSED)
+
+
+def _show(result: "Difference", findings: Sequence[Finding], notes: list[str], output: str, everything: bool) -> None:
+    from cotenant.report.diff_json import difference_json
+    from cotenant.report.diff_outline import difference_blocks, verdict_of
+    from cotenant.report.outline import outline_markdown, outline_text
+    from cotenant.report.terminal import echo_lines
+
+    verdict, blocks = verdict_of(result), difference_blocks(result, findings, notes, everything)
+    if output == "json":
+        click.echo(json.dumps(difference_json(result, findings, notes), indent=2))
+    elif output == "markdown":
+        echo_lines(outline_markdown(verdict, blocks, whole=everything))
+    else:
+        echo_lines(outline_text(verdict, blocks))

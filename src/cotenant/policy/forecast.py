@@ -1,0 +1,146 @@
+"""What a node's agent would throttle and evict, if the load in its reading lasted. The decisions are the agent's own."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cotenant.lending.amount import Amount
+from cotenant.model import names
+from cotenant.model.local import LocalPod, Snapshot
+from cotenant.model.node import Node
+from cotenant.model.node_policy.spec import Settings
+from cotenant.model.pod import Pod
+from cotenant.model.quantity import CPU, MEMORY, format_cores
+from cotenant.model.usage import NodeReading, Usage
+from cotenant.protection.eviction.demand import Moment, Situation
+from cotenant.protection.eviction.triggers import RULES
+from cotenant.protection.eviction.victims import choose
+from cotenant.protection.limits import borrows, pod_limit
+from cotenant.protection.suppression import cpu_use, threshold_cap
+
+TRUSTED_SECONDS = 900  # as long as lending trusts a reading by default
+_LONGEST_WINDOW = 3600  # samples that the agent keeps
+_NEEDS_NO_READING = "drain"
+
+Action = Literal["evict", "dry-run", "throttle"]
+
+
+class Effect(Struct, frozen=True):
+    pod: str
+    node: str
+    action: Action
+    trigger: str  # the feature's name in the node's status
+    reason: str
+    cap: int | None = None  # of a throttle, in millicores
+
+
+@dataclass(frozen=True)
+class Forecast:
+    cap: int | None = None  # on all batch CPU
+    effects: dict[str, Effect] = field(default_factory=dict)  # by pod; an eviction hides a throttle
+
+
+def trusted_usage(reading: NodeReading | None, now: float) -> Usage | None:
+    """What the node uses; None without a recent reading."""
+    age = reading.age(now) if reading else None
+    return reading.total if reading and age is not None and age <= TRUSTED_SECONDS else None
+
+
+def forecast(
+    settings: Settings,
+    node: Node,
+    pods: Sequence[Pod],
+    reading: NodeReading | None,
+    lendable: Mapping[str, Amount],
+    now: float,
+) -> Forecast:
+    # A pod that was written by hand has no uid, and samples go by uid.
+    local = [LocalPod(replace(pod, uid=pod.key)) for pod in pods if not pod.finished]
+    capacity = Usage(node.capacity.get(CPU, 0), node.capacity.get(MEMORY, 0))
+    total = trusted_usage(reading, now) if capacity.cpu and capacity.memory else None
+    used = {each.pod.key: reading.pods.get(each.pod.key, Usage()) for each in local} if reading and total else {}
+    sample = Snapshot(0.0, 1.0, capacity, total or Usage(), pods=used)
+    cap = None
+    if total and settings.cpu.suppression and not settings.cpu.pressure:
+        cap = threshold_cap(settings.cpu.suppression, cpu_use(sample, local, (), node.kubelet_reserve(CPU)), None)
+    effects = {effect.pod: effect for effect in _throttles(settings, local, sample, cap)}
+    situation = _once_capped(settings, local, sample, cap, lendable)
+    for effect in _evictions(settings, situation, is_measured=total is not None):
+        if effect.action == "evict" or effect.pod not in effects:
+            effects[effect.pod] = effect
+    return Forecast(cap, effects)
+
+
+def blind_spots(old: Settings, new: Settings) -> Iterator[str]:
+    """What a change touches that readings cannot judge."""
+    if new.cpu.pressure and old.cpu != new.cpu:
+        yield "cpu.pressure: batch is cut back when services wait for CPU, and readings do not show waiting."
+    if new.eviction.free_memory and old.eviction.free_memory != new.eviction.free_memory:
+        yield "eviction.freeMemory: judged by the configured minimum alone; readings lack the kernel's watermark."
+    if new.eviction.cpu_satisfaction and (old.eviction.cpu_satisfaction, old.cpu) != (
+        new.eviction.cpu_satisfaction,
+        new.cpu,
+    ):
+        yield "eviction.cpuSatisfaction: readings show what batch pods get, not what they would take under another cap."
+    if (new.memory.guard or new.memory.classes) and old.memory != new.memory:
+        yield "memory.guard and memory.qos: they act on growth and reclaim, which readings do not show."
+    if new.batch_limits and not old.batch_limits:
+        yield "batchLimits: a pod that passes its lent memory limit is killed by the kernel, which is not listed here."
+    if new.network and old.network != new.network:
+        yield "network: readings hold no traffic, so pods that a ceiling would slow are not listed."
+    if new.readings.count_page_cache and old.eviction != new.eviction:
+        yield "Memory triggers: these readings may count page cache, which the agent leaves out when it evicts."
+
+
+def _batch_cpu(pods: Sequence[LocalPod], sample: Snapshot) -> int:
+    return sum(sample.of(local).cpu for local in pods if local.is_batch)
+
+
+def _throttles(settings: Settings, pods: Sequence[LocalPod], sample: Snapshot, cap: int | None) -> Iterator[Effect]:
+    wanted = _batch_cpu(pods, sample)
+    for local in pods:
+        pod, used = local.pod, sample.of(local).cpu
+        if cap is not None and wanted > cap and local.is_batch and used:
+            reason = f"batch pods use {format_cores(wanted)} together, and the cap is {format_cores(cap)}"
+            yield Effect(pod.key, pod.node, "throttle", "cpu.suppression", reason, cap)
+        elif settings.batch_limits and borrows(pod) and not pod.is_critical:
+            if used > (limit := pod_limit(pod, CPU, names.LENT_CPU)):
+                reason = f"it uses {format_cores(used)}, and its limit is {format_cores(limit)}"
+                yield Effect(pod.key, pod.node, "throttle", "batchLimits", reason, limit)
+
+
+def _once_capped(
+    settings: Settings, pods: Sequence[LocalPod], sample: Snapshot, cap: int | None, lendable: Mapping[str, Amount]
+) -> Situation:
+    """The cap acts within a second, so the triggers see the node with batch work already under it."""
+    batch = _batch_cpu(pods, sample)
+    if cap is not None and batch > cap:
+        slowed = {
+            local.pod.uid: replace(sample.of(local), cpu=sample.of(local).cpu * cap // batch)
+            for local in pods
+            if local.is_batch
+        }
+        node = replace(sample.node, cpu=max(sample.node.cpu - batch + cap, 0))
+        sample, batch = replace(sample, node=node, pods={**sample.pods, **slowed}), cap
+    timed = (settings.eviction.cpu_usage, settings.eviction.cpu_satisfaction)
+    window = max([1, *(trigger.window_seconds for trigger in timed if trigger)])
+    moment = Moment(sample.taken, sample.node.cpu, batch, cap or sample.capacity.cpu)
+    moments = [moment] * min(math.ceil(window / 3), _LONGEST_WINDOW)
+    return Situation(pods, sample, moments, lambda resource: lendable[resource].value)
+
+
+def _evictions(settings: Settings, situation: Situation, *, is_measured: bool) -> Iterator[Effect]:
+    leaving: set[str] = set()
+    for rule in RULES:
+        if (trigger := rule.trigger(settings)) is None or not (is_measured or rule.name == _NEEDS_NO_READING):
+            continue
+        action: Action = "dry-run" if trigger.dry_run else "evict"
+        for demand in rule.demands(trigger, situation):
+            for local in choose(demand, leaving):
+                yield Effect(local.pod.key, local.pod.node, action, f"eviction.{rule.name}", demand.reason)
+                if not trigger.dry_run:
+                    leaving.add(local.pod.uid)

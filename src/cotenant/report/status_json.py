@@ -1,0 +1,11 @@
+"""`cotenant status -o json`."""
+
+import msgspec
+
+from cotenant.model.standing import Stage, Standing
+
+
+def status_json(standing: Standing) -> str:
+    applied = not standing.is_refused and not standing.awaited(Stage.APPLIED)
+    document = {"applied": applied, "counts": standing.counts()} | msgspec.to_builtins(standing)
+    return msgspec.json.format(msgspec.json.encode(document)).decode()
