@@ -1,11 +1,14 @@
 """When the evictor holds back. Pauses and partitions are played on a clock of the test's own."""
 
 import asyncio
+import json
 from unittest.mock import AsyncMock, Mock
+
+import pytest
 
 from cotenant.agent.evictor import Evictor
 from cotenant.agent.feature import Tick
-from cotenant.kube.errors import UnreachableError
+from cotenant.kube.errors import UnreachableError, error_from
 from cotenant.model import names
 from cotenant.model.node import Node
 from cotenant.model.node_policy.eviction import EvictionPolicy, FreeMemoryTrigger, ReclaimedTrigger, UsageTrigger
@@ -71,6 +74,15 @@ async def test_nobody_is_evicted_under_a_policy_that_may_be_out_of_date():
     assert await play.seconds(3) == 0
     play.confirm = None
     assert await play.seconds(3) == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(504, "timed out"), (500, "etcd is away"), (429, "too many requests"), (409, "another uid")]
+)
+async def test_a_server_in_trouble_is_not_asked_for_the_next_candidate(status, message):
+    play = Play(cool_down_seconds=5, memory_usage=AT_70)
+    play.client.evict.side_effect = error_from("evict", json.dumps({"code": status, "message": message}).encode())
+    assert await play.seconds(9) == 1
 
 
 async def test_an_eviction_whose_outcome_is_unknown_ends_the_round_and_starts_the_cool_down():

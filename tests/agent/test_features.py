@@ -87,6 +87,8 @@ def test_a_critical_pod_without_requests_is_not_throttled_along_with_batch(rig):
     rig.tick(replace(EVERYTHING, cpu=replace(EVERYTHING.cpu, suppression=suppressing(percent=25).cpu.suppression)))
     assert [rig.tree.quota(each) for each in (rig.best_effort, proxy.cgroup, job.cgroup)] == [None, None, 2000]
     assert rig.tree.read(proxy.cgroup, "cpu.idle") == "0"
+    rig.tick(LIMITS)
+    assert rig.tree.weight(proxy.cgroup) == rig.tree.weight(job.cgroup) > 2
 
 
 def test_a_cpuset_takes_whole_cores_and_narrows_containers_only(rig):

@@ -1,19 +1,24 @@
 """Off means off: whatever happens in between, the node gets its own values back."""
 
 import errno
+import gc
 import json
 import os
+import tracemalloc
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import cotenant
 from cotenant.agent.features.limits import IdleClasses
+from cotenant.agent.history import History
 from cotenant.agent.store import Store
 from cotenant.cli import main
 from cotenant.host.ledger import READ_BACK_PASSES
 from cotenant.model.knobs import Knob
+from cotenant.model.node_policy.spec import ReadingsPolicy
 from tests.agent.rig import EVERYTHING, LIMITS, OFF, Rig, suppressing
 from tests.host.tree import GIB, Tree
 from tests.protection.pods import BE, batch, service
@@ -204,6 +209,36 @@ def test_pods_that_have_gone_leave_nothing_in_the_record(v1):
         v1.remove(job)
     v1.tick(EVERYTHING)
     assert set(v1.host.ledger.originals) == at_rest
+
+
+def test_memory_stays_flat_as_pods_come_and_go(v1):
+    history = History()
+
+    def churn(first):
+        for number in range(first, first + 40):
+            job = v1.add(f"job-{number}", **batch(cpu=500) | {"labels": BE | {"run": str(number) * 20}})
+            v1.tick(EVERYTHING)
+            history.add(v1.measure(), v1.local_pods(), ReadingsPolicy(mean_seconds=10, percentile_seconds=(10,)))
+            v1.remove(job)
+        gc.collect()
+        ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, f"{cotenant.__path__[0]}/*")])
+        return sum(trace.size for trace in ours.traces)
+
+    tracemalloc.start()
+    try:
+        warm = churn(0)
+        assert churn(40) - warm < 40 * 100
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_cpuset_of_a_large_machine_survives_in_the_record(v1):
+    job = v1.add("job", **batch())
+    v1.tree.write(job.container, "cpuset.cpus", "0-383")
+    v1.tick(suppressing("cpuset", 25))
+    v1.restart()
+    v1.tick(OFF)
+    assert v1.tree.read(job.container, "cpuset.cpus") == "0-383"
 
 
 @settings(max_examples=15)

@@ -1,5 +1,6 @@
 """Runs a feature that blocks, such as one that starts programs, on a thread of its own."""
 
+import contextlib
 import threading
 from collections.abc import Callable
 
@@ -39,4 +40,5 @@ class Background:
                 before = self._status_under(tick)
                 self._done = (tick, self._step(self._feature, tick))
                 if self._done[1] != before:
-                    self._on_change()
+                    with contextlib.suppress(RuntimeError):  # the event loop has just closed
+                        self._on_change()

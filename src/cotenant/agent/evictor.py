@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cotenant.agent import metrics
 from cotenant.agent.feature import Tick, failure, off
 from cotenant.kube.client import Client
-from cotenant.kube.errors import ApiError, ConflictError, NotFoundError, UnreachableError
+from cotenant.kube.errors import ApiError, ForbiddenError, InvalidError, NotFoundError
 from cotenant.kube.events import EventRecorder
 from cotenant.model import kinds
 from cotenant.model.local import LocalPod, Snapshot
@@ -152,16 +152,16 @@ class Evictor:
         pod, grace = local.pod, max(due.trigger.grace_seconds or 0, 0) or None  # never an instant, forced deletion
         try:
             await self._client.evict(pod.namespace, pod.name, uid=pod.uid, grace_seconds=grace)
-        except (NotFoundError, ConflictError):  # it is gone already
+        except NotFoundError:
             self._leaving.add(pod.uid)
             return False
-        except UnreachableError:
+        except ApiError as error:
+            if _is_refusal(error):
+                self._refused[pod.uid] = self._clock() + _REFUSAL_SECONDS
+                self._record(due, local, "refused", "EvictionRefused", f"{error.message} ({due.demand.reason})")
+                return False
             metrics.EVICTIONS.labels(due.rule, "failed").inc()
             raise
-        except ApiError as error:
-            self._refused[pod.uid] = self._clock() + _REFUSAL_SECONDS
-            self._record(due, local, "refused", "EvictionRefused", f"{error.message} ({due.demand.reason})")
-            return False
         self._leaving.add(pod.uid)
         self._last_eviction = self._clock()
         self._record(due, local, "evicted", "Evicted", due.demand.reason)
@@ -172,3 +172,12 @@ class Evictor:
         log.info("eviction", extra={"pod": local.pod.key, "trigger": due.rule, "outcome": outcome, "reason": message})
         record = self._events.normal if outcome == "reported" else self._events.warning
         record(kinds.POD, local.pod.key, reason, f"{due.rule}: {message}", local.pod.uid)
+
+
+def _is_refusal(error: ApiError) -> bool:
+    """Whether this pod certainly stays, for a reason of its own: a budget, or an admission webhook.
+
+    After any other error the pod may be going after all, or the server is in no state for the next one.
+    """
+    about_budget = "disruptionbudget" in error.message.lower().replace(" ", "")
+    return about_budget or isinstance(error, ForbiddenError | InvalidError) or "denied the request" in error.message

@@ -95,7 +95,7 @@ class Agent:
         if features is not None:
             taints = self._evictor.taints(tick)
             self._publish(status_of(policy, sources.stored_policy, features, taints, self._store.problems))
-        if report := protector.report_if_due(tick, wall):
+        if sources.stored_policy and (report := protector.report_if_due(tick, wall)):
             self._metric_writer.offer(report)
 
     def _publish(self, status: NodePolicyStatus | None) -> None:

@@ -43,10 +43,19 @@ def batch_limits(pods: Sequence[LocalPod], burstable_tier: str) -> dict[Target, 
             values |= _lent_values(local, local.cgroup)
         if local.cgroup and local.is_batch and local.pod.spec.kube_qos is not KubeQoS.BEST_EFFORT:
             values[local.cgroup, Knob.WEIGHT] = MIN_SHARES
+    bystanders = [local.cgroup for local in pods if local.cgroup and _is_bystander(local)]
+    if bystanders and (lent_cpu := max(lent(local.pod.spec.requests, names.LENT_CPU) for local in pods)):
+        values |= {(cgroup, Knob.WEIGHT): shares_for(lent_cpu) for cgroup in bystanders}
     if any(local.is_batch and local.pod.spec.kube_qos is KubeQoS.BURSTABLE for local in pods):
         # The kubelet weighs the tier by all its requests, which would set batch work against Guaranteed services.
         values[burstable_tier, Knob.WEIGHT] = _burstable_weight(local for local in pods if not local.is_batch)
     return values
+
+
+def _is_bystander(local: LocalPod) -> bool:
+    """A service in the best-effort tier, such as kube-proxy. At its stock weight, borrowers' would starve it."""
+    is_weighed = borrows(local.pod) and not local.pod.is_critical
+    return local.pod.spec.kube_qos is KubeQoS.BEST_EFFORT and not local.is_batch and not is_weighed
 
 
 def _burstable_weight(pods: Iterable[LocalPod]) -> int:
@@ -77,7 +86,7 @@ def stock_values(pods: Sequence[LocalPod], best_effort_tier: str, burstable_tier
     if pods:
         values[burstable_tier, Knob.WEIGHT] = _burstable_weight(pods)
     for local in pods:
-        if not local.cgroup or not (local.is_batch or borrows(local.pod)):
+        if not local.cgroup or not (local.is_batch or borrows(local.pod) or _is_bystander(local)):
             continue
         values[local.cgroup, Knob.IDLE] = 0
         values[local.cgroup, Knob.WEIGHT] = shares_for(local.pod.spec.requests.get(CPU, 0))
