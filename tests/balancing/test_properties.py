@@ -1,5 +1,6 @@
 """What holds of every plan, on seeded random clusters that use every constraint, judged by the plain checker."""
 
+import itertools
 import random
 from collections import Counter
 
@@ -174,3 +175,39 @@ def test_plans_for_generated_clusters_hold_too_and_move_fewer_pods_than_upstream
     carry_out(objects, in_order, high)
     assert 0 < len(minimal.evictions) < len(in_order.evictions)
     assert len(minimal.hot_after) <= len(in_order.hot_after)
+
+
+ODD_ARGUMENTS = [
+    {"nodeFit": False},
+    {
+        "useDeviationThresholds": True,
+        "lowThresholds": {"cpu": 5, "memory": 5},
+        "highThresholds": {"cpu": 9, "memory": 9},
+    },
+    {"prodLowThresholds": {"cpu": 10, "memory": 10}, "prodHighThresholds": {"cpu": 20, "memory": 20}},
+    {"lowThresholds": {"pods": 3, "example.com/gpu": 50}, "highThresholds": {"pods": 5, "example.com/gpu": 90}},
+    {"highThresholds": {"cpu": 70, "memory": 1e308}},
+    {
+        "nodePools": [
+            {"resourceWeights": {"cpu": -1}},
+            {"nodeSelector": {}, "highThresholds": {"cpu": 50, "memory": 50}},
+        ]
+    },
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("args", ODD_ARGUMENTS, ids=lambda args: next(iter(args)))
+def test_unusual_arguments_name_no_pod_twice_and_break_no_constraint_or_budget(clusters, args):
+    moves = 0
+    for objects, strategy in itertools.product(clusters[:25], Strategy):
+        plan, world = plan_for(objects, strategy, load_args(**args)), World(objects, MARKS["highThresholds"])
+        evicted = [eviction.pod.key for eviction in plan.evictions]
+        assert len(set(evicted)) == len(evicted)
+        assert list(world.overspent(evicted)) == []
+        assert set(plan.hot_after) <= {skip.node for skip in plan.skipped if skip.pod is None}
+        for eviction in filter(lambda each: each.target, plan.evictions):
+            assert set(world.objections(eviction.pod.key, eviction.target)) <= {"high marks"}
+            world.move(eviction.pod.key, eviction.target)
+        moves += len(evicted)
+    assert moves > 10

@@ -56,7 +56,7 @@ class Board:
         self.ledger = Ledger(self.census, config.caps, extra, moves)
         self.bookings: list[Booking] = []
         self.passed_over: dict[str, tuple[int, str]] = {}  # by pod: its node, and why it stays
-        self.packs = False  # fill destinations tightly, in place of keeping headroom
+        self.packs = False  # make room go far, in place of keeping headroom
         self._now, self._moves = now, moves
         self._moving = {(move.pod.key, move.pod.uid) for move in moves if move.replacement is None}
         self._booked: set[str] = set()
@@ -178,10 +178,18 @@ class Board:
         return found
 
     def merit(self, candidate: Candidate, sweep: Sweep, nodes: Indexes) -> Amounts:
-        """For each node, the share of it that would be left under its nearest high mark; packing reverses that."""
-        room = self._room(candidate, sweep.ceiling, nodes) * self._scale.take(nodes, axis=1)
-        headroom: Amounts = room.min(axis=0)
-        return -headroom if self.packs else headroom
+        """For each node, the share of it that would be left under its nearest high mark.
+
+        When packing, it is how evenly the pod draws on all that the node has left, since that strands the least.
+        """
+        room = self._room(candidate, sweep.ceiling, nodes)
+        if not self.packs:
+            return np.asarray((room * self._scale.take(nodes, axis=1)).min(axis=0))
+        rows = [row for row in range(sweep.rows.start, sweep.rows.stop) if np.isfinite(room[row]).all()]
+        shares = [candidate.amounts[row] / np.maximum(room[row] + candidate.amounts[row], 1) for row in rows]
+        for resource, amount in sorted(candidate.pod.spec.requests.items()):
+            shares.append(amount / np.maximum(self.scheduler.unrequested(resource)[nodes], 1))
+        return np.asarray(-np.ptp(shares, axis=0))
 
     def _judge(self, candidate: Candidate, sweep: Sweep, pacing: bool, lenient: bool) -> Indexes | str | None:
         if spent := self.ledger.exhausted(candidate.allowances, pacing=pacing):

@@ -12,7 +12,7 @@ def relieve_minimally(board: Board, sweeps: Sequence[Sweep]) -> dict[int, str]:
     work = [(sweep, at) for sweep in sweeps for at in sweep.sources]
     waiting, unsolved = _cool_all(board, work)
     if board.bookings and any(relief.was_crowded for relief in unsolved):
-        # Room is scarce, so headroom is a luxury: see whether smaller pods, packed tightly, cool more nodes.
+        # Room is scarce, so headroom is a luxury: see whether smaller pods, packed with care, cool more nodes.
         roomy, passed_over = board.take_back(0), board.passed_over
         board.packs, board.passed_over = True, {}
         packed = _cool_all(board, work)

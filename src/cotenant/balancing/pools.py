@@ -8,6 +8,8 @@ import numpy as np
 from cotenant.balancing.config import Pool, Thresholds
 from cotenant.balancing.loads import Amounts, Loads, Mask
 
+_MOST_PERCENT = 1e9  # any number is accepted as a threshold; this keeps the marks finite
+
 
 @dataclass(frozen=True)
 class PoolView:
@@ -36,7 +38,7 @@ def view_pool(pool: Pool, loads: Loads, covered: Mask, members: Mask, schedulabl
             mean = _mean_percent(loads.used[row, members], allocatable[members]) if pool.deviation else None
             for marks, percent in zip((low, high), _percentages(thresholds, resource, mean), strict=True):
                 # Multiplied in this order, as upstream does, so that a node on the boundary falls on the same side.
-                marks[row, covered] = np.trunc(percent * 0.01 * allocatable[covered])
+                marks[row, covered] = np.trunc(min(percent, _MOST_PERCENT) * 0.01 * allocatable[covered])
     over, not_under = loads.used > high, loads.used + loads.unsure > low
     under = schedulable & ~not_under[loads.node_rows].any(axis=0)
     prod_under = schedulable & ~not_under[loads.prod_rows].any(axis=0)

@@ -12,12 +12,13 @@ from operator import ge, mul, sub
 from cotenant.balancing.board import Board, Candidate
 from cotenant.balancing.search import Vector, fewest, without_needless
 from cotenant.balancing.survey import Sweep
-from cotenant.model.quantity import PODS
+from cotenant.model.quantity import CPU, MEMORY, PODS
 
 # Where no set cools a node, a pod moves only if it frees at least both of these.
 MATERIAL_SHARE_OF_EXCESS = 0.05
 MATERIAL_SHARE_OF_NODE = 0.01
 _EFFORT = 600  # searches × pods, after which a clash is settled the quick way
+_MOST_EFFORT = 3000  # and after which the node is given up
 
 _Option = tuple[list[int], int, list[int], frozenset[int]]  # pods per tier, age, the picks, the pods ruled out
 
@@ -39,7 +40,7 @@ class Relief:
         freeing.sort(key=lambda pair: -sum(map(mul, pair[1], self._worth)))
         self._pods: list[Candidate] = [each for each, frees in freeing if max(frees, default=0) > 0]
         self._frees: list[Vector] = [frees for _, frees in freeing if max(frees, default=0) > 0]
-        self._searches = 0
+        self._effort = 0
 
     def cool(self, waiting: dict[int, str]) -> bool:
         """Book a set that cools the node, or nothing. If only part of it may go now, note that in `waiting`."""
@@ -99,12 +100,13 @@ class Relief:
                 self._board.take_back(start)
                 screened, retries = True, [self._stuck(range(len(self._pods)))]
                 seen.clear()
-            elif self._searches * len(self._pods) < _EFFORT:
+            elif self._effort < _EFFORT:
                 retries = [ruled_out | {pick} for pick in reversed(picks[: failed + 1])]
             else:
                 options.clear()
-                others = set(range(len(self._pods))) - ruled_out - set(picks[:failed])
-                retries = [ruled_out | self._stuck(others)]
+                placed = picks[:failed] + [pick for pick in picks[failed:] if not self._book(pick, pacing=False)]
+                stuck = self._stuck(set(range(len(self._pods))).difference(ruled_out, placed))
+                retries = [ruled_out | stuck | (set(picks) - set(placed))] * (self._effort < _MOST_EFFORT)
             self._board.take_back(start)
             self._offer(options, seen, retries)
         return None
@@ -113,11 +115,11 @@ class Relief:
         for ruled_out in retries:
             if ruled_out not in seen and (picks := self._search(ruled_out)) is not None:
                 counts = [len(set(picks).intersection(tier)) for tier in self._tiers]
-                heapq.heappush(options, (counts, self._searches, picks, ruled_out))
+                heapq.heappush(options, (counts, self._effort, picks, ruled_out))
             seen.add(ruled_out)
 
     def _search(self, ruled_out: frozenset[int]) -> list[int] | None:
-        self._searches += 1
+        self._effort += len(self._pods)
         tiers = [[pick for pick in tier if pick not in ruled_out] for tier in self._tiers]
         picks = fewest(tiers, self._frees, self._excess, self._worth)
         if picks is None:
@@ -130,20 +132,15 @@ class Relief:
         for place, pick in enumerate(picks):
             need = tuple(map(sub, self._frees[pick], spare))
             tier = next(tier for tier in tiers if pick in tier)
-            able = [
-                each for each in tier if (each == pick or each not in picks) and all(map(ge, self._frees[each], need))
-            ]
-            picks[place] = min(able, key=self._bulk)
+            able = [each for each in tier if each not in picks and all(map(ge, self._frees[each], need))]
+            picks[place] = min([pick, *able], key=self._bulk)
             spare = tuple(map(sub, self._frees[picks[place]], need))
         return without_needless(picks, self._frees, self._excess)
 
     def _bulk(self, pick: int) -> float:
         candidate, allocatable = self._pods[pick], self._board.loads.nodes[self.at].allocatable
-        asked = candidate.pod.spec.requests
-        return sum(
-            (amount + candidate.usage.of(name)) / max(allocatable.get(name, 0), 1)
-            for name, amount in ({"cpu": 0, "memory": 0} | dict(asked)).items()
-        )
+        taken = [(CPU, candidate.usage.cpu), (MEMORY, candidate.usage.memory), *candidate.pod.spec.requests.items()]
+        return sum(amount / max(allocatable.get(resource, 0), 1) for resource, amount in taken)
 
     def _stuck(self, picks: Iterable[int]) -> frozenset[int]:
         stuck = set()

@@ -22,6 +22,7 @@ def fewest(tiers: Sequence[Sequence[int]], frees: Sequence[Vector], excess: Vect
 
     `tiers` holds pod numbers, highest tier first. Among equally small sets the one that frees the most `worth` wins.
     """
+    tiers = [tier for tier in tiers if tier]
     needs = [excess]
     for tier in reversed(tiers):
         needs.append(tuple(map(sub, needs[-1], _total(tier, frees, len(excess)))))
@@ -76,7 +77,7 @@ def _greedy(start: Choice, tier: Sequence[int], frees: Sequence[Vector], need: V
     path, left = [start], list(tier)
     if len(need) == 1:
         left.sort(key=frees.__getitem__, reverse=True)
-    while not all(map(ge, path[-1][0], need)):
+    while left and not all(map(ge, path[-1][0], need)):
         freed, picks = path[-1]
         best = 0
         if len(need) > 1:

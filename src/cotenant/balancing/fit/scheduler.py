@@ -6,19 +6,19 @@ A move takes room on its target and gives none back on its source, where the pod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
 
 from cotenant.balancing.fit.node_masks import NodeMasks
+from cotenant.balancing.fit.residents import Residents
 from cotenant.balancing.fit.topology import Topology
 from cotenant.balancing.fit.volumes import reaches_volumes, volume_doubt
 from cotenant.balancing.loads import Amounts, Loads, Mask
 from cotenant.balancing.plan import Move
 from cotenant.model.cluster import Cluster
 from cotenant.model.pod import Pod
-from cotenant.model.quantity import PODS, Resources
+from cotenant.model.quantity import PODS
 
 _ANY_ADDRESS = "0.0.0.0"
 
@@ -26,14 +26,14 @@ _ANY_ADDRESS = "0.0.0.0"
 class Scheduler:
     def __init__(self, cluster: Cluster, loads: Loads, masks: NodeMasks, moves: Sequence[Move]) -> None:
         self._cluster, self._nodes, self._masks = cluster, loads.nodes, masks
-        self._pods_on = list(loads.pods_on)
         awaited = [move for move in moves if move.replacement is None]
-        for move in awaited:
-            if move.target in loads.index:
-                stand_in = replace(move.pod, key=f"{move.pod.key} (replacement)", node=move.target, terminating=False)
-                at = loads.index[move.target]
-                self._pods_on[at] = [*self._pods_on[at], stand_in]
-        self._topology = Topology(list(chain.from_iterable(self._pods_on)), loads.index, masks, cluster.namespaces)
+        stand_ins = [
+            replace(move.pod, key=f"{move.pod.key} (replacement)", node=move.target, terminating=False)
+            for move in awaited
+            if move.target in loads.index
+        ]
+        self._residents = Residents(loads.pods_on, stand_ins, loads.index)
+        self._topology = Topology(self._residents, loads.index, masks, cluster.namespaces)
         for move in awaited:
             self._topology.move(move.pod, None)
         self._free: dict[str, Amounts] = {}
@@ -66,15 +66,9 @@ class Scheduler:
 
     def unrequested(self, resource: str) -> Amounts:
         if resource not in self._free:
-            if resource == PODS:
-                nodes = zip(self._nodes, self._pods_on, strict=True)
-                free = [node.allocatable.get(PODS, np.inf) - len(pods) for node, pods in nodes]
-            else:
-                free = [
-                    node.allocatable.get(resource, 0) - sum([requests.get(resource, 0) for requests in asked])
-                    for node, asked in zip(self._nodes, self._requests_on, strict=True)
-                ]
-            self._free[resource] = np.array(free, dtype=np.float64)
+            unstated = np.inf if resource == PODS else 0
+            allocatable = np.array([node.allocatable.get(resource, unstated) for node in self._nodes], dtype=np.float64)
+            self._free[resource] = allocatable - self._residents.requested(resource)
         return self._free[resource]
 
     def book(self, pod: Pod, target: int | None) -> None:
@@ -102,13 +96,9 @@ class Scheduler:
         return free
 
     @cached_property
-    def _requests_on(self) -> list[list[Resources]]:
-        return [[pod.spec.requests for pod in pods] for pods in self._pods_on]
-
-    @cached_property
     def _ports(self) -> dict[tuple[int, str], Counter[tuple[int, str]]]:
         taken: dict[tuple[int, str], Counter[tuple[int, str]]] = {}
-        for at, pods in enumerate(self._pods_on):
-            for port in (port for pod in pods for port in pod.spec.placement.host_ports):
+        for at, pod in self._residents.where(lambda spec: spec.placement.host_ports):
+            for port in pod.spec.placement.host_ports:
                 taken.setdefault((port.port, port.protocol), Counter())[at, port.address] += 1
         return taken

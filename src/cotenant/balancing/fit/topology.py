@@ -4,12 +4,14 @@ Moves are judged one after another, each with the earlier ones made. For anti-af
 places, because it may still be terminating in the old one when the next replacement is scheduled.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from cotenant.balancing.fit.node_masks import NodeMasks
+from cotenant.balancing.fit.residents import Residents
 from cotenant.balancing.indexes import PodIndex, SelectorIndex
 from cotenant.balancing.loads import Indexes, Mask
 from cotenant.model.placement import PodTerm, Spread
@@ -23,21 +25,23 @@ class _Crowd:
     """Some pods, and the nodes that they were on when the round began."""
 
     def __init__(self, pods: Iterable[Pod], index: Mapping[str, int]) -> None:
-        self.home = {pod.key: index[pod.node] for pod in pods}
-        self.position = {key: at for at, key in enumerate(self.home)}
-        self.nodes: Indexes = np.fromiter(self.home.values(), dtype=np.intp, count=len(self.home))
+        homes = {pod.key: index[pod.node] for pod in pods}
+        self.keys = sorted(homes)
+        self.position = {key: at for at, key in enumerate(self.keys)}
+        self.nodes: Indexes = np.array([homes[key] for key in self.keys], dtype=np.intp)
 
 
 class Topology:
     def __init__(
-        self, pods: Sequence[Pod], index: Mapping[str, int], masks: NodeMasks, namespaces: Mapping[str, Labels]
+        self, residents: Residents, index: Mapping[str, int], masks: NodeMasks, namespaces: Mapping[str, Labels]
     ) -> None:
-        self._pods, self._index, self._masks, self._namespaces = pods, index, masks, namespaces
+        self._pods, self._index, self._masks, self._namespaces = residents.pods, index, masks, namespaces
         self._moved: dict[str, int | None] = {}
         self._anchors: dict[str, list[str]] = {}  # for each moved pod, the pods that it was sent to join
+        self._pinned: Counter[str] = Counter()
         self._crowds: dict[Hashable, _Crowd] = {}
         self._holders: dict[tuple[PodTerm, str], list[Pod]] = {}
-        for pod in pods:
+        for _, pod in residents.where(lambda spec: spec.placement.pod_anti_affinity):
             for term in pod.spec.placement.pod_anti_affinity:
                 self._holders.setdefault((term, pod.namespace), []).append(pod)
         self._repelling: SelectorIndex[tuple[PodTerm, str]] = SelectorIndex()
@@ -53,7 +57,7 @@ class Topology:
         return None
 
     def is_anchor(self, pod: Pod) -> bool:
-        return any(pod.key in anchors for anchors in self._anchors.values())
+        return self._pinned[pod.key] > 0
 
     def checks(self, pod: Pod) -> Iterator[tuple[str, Mask]]:
         placement = pod.spec.placement
@@ -74,11 +78,12 @@ class Topology:
         self._moved[pod.key] = target
         if target is not None and (terms := pod.spec.placement.pod_affinity):
             crowd = self._matching(terms, pod.namespace)
-            self._anchors[pod.key] = [key for term in terms if (key := self._companion(crowd, term, pod, target))]
+            self._anchors[pod.key] = [key for term in terms if (key := self._companion(crowd, term, target))]
+            self._pinned.update(self._anchors[pod.key])
 
     def undo(self, pod: Pod) -> None:
         del self._moved[pod.key]
-        self._anchors.pop(pod.key, None)
+        self._pinned.subtract(self._anchors.pop(pod.key, ()))
 
     def _attracted(self, pod: Pod) -> Mask:
         """The scheduler counts only pods that match every term, and lets the first of such a group go anywhere."""
@@ -92,10 +97,11 @@ class Topology:
             mask = mask & column.present & (first or column.among(column.of_node[nodes]))
         return mask
 
-    def _companion(self, crowd: _Crowd, term: PodTerm, pod: Pod, target: int) -> str | None:
+    def _companion(self, crowd: _Crowd, term: PodTerm, target: int) -> str | None:
+        """A pod that is in the target's domain already. One that is moving there needs no holding in place."""
         domains = self._masks.label(term.topology_key).of_node
-        places = ((key, self._moved.get(key, home)) for key, home in crowd.home.items() if key != pod.key)
-        return min((key for key, at in places if at is not None and domains[at] == domains[target]), default=None)
+        nearby = (crowd.keys[at] for at in np.flatnonzero(domains[crowd.nodes] == domains[target]))
+        return next((key for key in nearby if key not in self._moved), None)
 
     def _clear_of(self, crowd: _Crowd, term: PodTerm, pod: Pod) -> Mask:
         column = self._masks.label(term.topology_key)
@@ -126,7 +132,7 @@ class Topology:
 
     def _whereabouts(self, crowd: _Crowd, without: Pod, *, both_ends: bool = False) -> Indexes:
         """The node of each of the crowd's other pods, after the moves so far."""
-        moved = crowd.home.keys() & self._moved.keys()
+        moved = crowd.position.keys() & self._moved.keys()
         gone = [without.key, *(() if both_ends else moved)]
         stayed = np.delete(crowd.nodes, [crowd.position[key] for key in gone if key in crowd.position])
         arrived = [target for key in moved if key != without.key and (target := self._moved[key]) is not None]
