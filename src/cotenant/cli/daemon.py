@@ -102,7 +102,7 @@ def daemon_options(name: str) -> Callable[[Command], Command]:
         click.option(
             "--namespace",
             metavar="NAME",
-            default=_default_namespace,
+            default=default_namespace,
             help=f"Namespace that Cotenant is installed in. Default: the pod's own, else {DEFAULT_NAMESPACE}.",
         ),
         click.option(
@@ -123,7 +123,7 @@ def daemon_options(name: str) -> Callable[[Command], Command]:
     return grouped_options("options", DaemonOptions, options, name=name)
 
 
-def _default_namespace() -> str:
+def default_namespace() -> str:
     from cotenant.kube.credentials import own_namespace
 
     return own_namespace() or DEFAULT_NAMESPACE

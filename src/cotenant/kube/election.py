@@ -44,6 +44,7 @@ class Election:
         clock: Callable[[], float] = _elapsed,
     ) -> None:
         self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        self.owners: list[Object] = []  # of the Lease, so that the garbage collector takes it after them
         self._client = client
         self._namespace = namespace
         self._name = name
@@ -123,11 +124,13 @@ class Election:
             duration = self._seen.get("leaseDurationSeconds") or self._lease_seconds
             if holder and self._clock() < self._seen_at + duration:
                 return False
+        owners = {"ownerReferences": self.owners} if self.owners else {}
         if lease is None:
-            metadata = {"name": self._name, "namespace": self._namespace}
+            metadata = {"name": self._name, "namespace": self._namespace} | owners
             self._observe(await self._client.create(kinds.LEASE, {"metadata": metadata, "spec": self._our_record()}))
         else:
-            self._observe(await self._client.replace(kinds.LEASE, lease | {"spec": self._our_record()}))
+            renewed = lease | {"metadata": lease["metadata"] | owners, "spec": self._our_record()}
+            self._observe(await self._client.replace(kinds.LEASE, renewed))
         return True
 
     def _observe(self, lease: Object) -> None:

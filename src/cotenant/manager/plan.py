@@ -28,6 +28,14 @@ class Parcel:
     def assignment(self) -> Assignment | None:
         return self.outcome.assignment if self.outcome else None
 
+    @property
+    def held(self) -> tuple[str, ...]:
+        """Why this is not all of the current policy."""
+        if self.outcome is None:
+            return ()
+        sections = (f"{held.section} keeps its last good value" for held in self.outcome.slo.held)
+        return tuple(filter(None, (self.outcome.held_back, *sections)))
+
     def metric_for(self, row: Stored | None) -> Document | None:
         """Observing needs readings too, but leaves the spec of a peer's NodeMetric to that peer."""
         return self.metric if self.enforcing or row is None or row.created_by_us else None

@@ -40,12 +40,6 @@ def owners_of(deployment: str | None, installation: str) -> list[Object]:
     return [{"apiVersion": kind.api_version, "kind": kind.name, "name": deployment, "uid": installation}]
 
 
-async def hand_over(client: Client, namespace: str, data: dict[str, str | None], owners: list[Object]) -> None:
-    """Write to the state, and give it and the Lease these owners."""
-    await client.merge_patch(kinds.LEASE, state.NAME, {"metadata": {"ownerReferences": owners}}, namespace)
-    await state.write_state(client, namespace, data, owners=owners)
-
-
 class Retirement:
     def __init__(
         self,
@@ -75,8 +69,8 @@ class Retirement:
         await self._unregister()
         while await self._strip_finalizers() or not self._nodes_are_clear():  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
-        owners = owners_of(self._options.deployment, self._installation)
-        await hand_over(self._term.client, self._options.namespace, {"retired": self._installation}, owners)
+        done, owners = {"retired": self._installation}, owners_of(self._options.deployment, self._installation)
+        await state.write_state(self._term.client, self._options.namespace, done, owners=owners)
         log.info("retired; each NodePolicy goes once its agent has restored the node")
 
     async def _strip_finalizers(self) -> bool:

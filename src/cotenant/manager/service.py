@@ -11,13 +11,14 @@ from cotenant.kube.events import EventRecorder
 from cotenant.manager import metrics, state
 from cotenant.manager.admission.options import WebhookOptions
 from cotenant.manager.admission.service import Admission
+from cotenant.manager.census import Census
 from cotenant.manager.config_statuses import ConfigStatuses
 from cotenant.manager.keeper import Keeper
 from cotenant.manager.lender import Lender
 from cotenant.manager.node_configs import NodeConfigKeeper
 from cotenant.manager.options import ManagerOptions
 from cotenant.manager.planner import Planner
-from cotenant.manager.retirement import Retirement, find_installation, hand_over
+from cotenant.manager.retirement import Retirement, find_installation, owners_of
 from cotenant.manager.specs import MetricKeeper, PolicyKeeper, SloKeeper
 from cotenant.manager.taints import Tainter
 from cotenant.manager.term import Term
@@ -59,6 +60,7 @@ class Manager:
 
     async def _campaign(self) -> None:
         await self.view.wait_synced()
+        await self._orders()  # a pod that outlives its Deployment must not leave a Lease without an owner
         await self.election.run(self._lead)
 
     async def _lead(self) -> None:
@@ -73,7 +75,10 @@ class Manager:
         try:
             while True:
                 orders_changed.clear()
-                await self._serve(await self._orders(), until=orders_changed)
+                stored, installation = await self._orders()
+                if stored and (stored.retire or stored.retired) and stored.retire != installation:
+                    await state.withdraw_request(self._client, self._options.namespace)  # an earlier installation's
+                await self._serve(stored, installation, until=orders_changed)
         finally:
             unsubscribe()
 
@@ -86,16 +91,14 @@ class Manager:
                 installation = await find_installation(self._client, options.namespace, options.deployment)
                 if installation is None:
                     raise CotenantError(f"the Deployment {options.namespace}/{options.deployment} is gone")
-                if stored and (stored.retire or stored.retired) and stored.retire != installation:
-                    await hand_over(self._client, options.namespace, {"retire": None, "retired": None}, [])
+                self.election.owners = owners_of(options.deployment, installation)
                 return stored, installation
             except CotenantError as error:
                 if str(error) != complaint:
                     log.warning("changing nothing for now", extra={"error": (complaint := str(error))})
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _serve(self, orders: tuple[state.State | None, str], until: asyncio.Event) -> None:
-        stored, installation = orders
+    async def _serve(self, stored: state.State | None, installation: str, until: asyncio.Event) -> None:
         term = Term(self._client, self.view, self.events, retiring=_request(stored) == installation)
         log.info("retiring" if term.retiring else "delivering", extra={"mode": self._options.mode})
         try:
@@ -117,7 +120,7 @@ class Manager:
             return [*work, Retirement(term, self._options, installation, others, self.admission.unregister).run()]
         statuses = ConfigStatuses(term, lambda: policies.queue.idle)
         planner = Planner(term, self._options, stored, statuses.publish)
-        return [*work, planner.run(), statuses.run(), self.admission.maintain()]
+        return [*work, planner.run(), statuses.run(), Census(term).run(), self.admission.maintain()]
 
 
 def _request(stored: state.State | None) -> str:

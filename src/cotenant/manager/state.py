@@ -51,6 +51,10 @@ def decode_state(raw: Json) -> State:
     )
 
 
+def missing(namespace: str) -> str:
+    return f"no manager has run in namespace {namespace}: it has no ConfigMap {NAME}; is --namespace right?"
+
+
 def state_cache(client: Client, namespace: str) -> WatchCache[State]:
     return WatchCache(client, kinds.CONFIG_MAP, decode_state, Scope(namespace, fields=f"metadata.name={NAME}"))
 
@@ -83,6 +87,10 @@ async def write_state(
     except NotFoundError:
         present = {key: value for key, value in body["data"].items() if value is not None}
         await client.create(kinds.CONFIG_MAP, body | {"data": present})
+
+
+async def withdraw_request(client: Client, namespace: str) -> None:
+    await write_state(client, namespace, {"retire": None, "retired": None}, owners=[])
 
 
 def _unpacked(packed: bytes | None) -> LastGood:

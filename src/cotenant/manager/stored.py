@@ -53,7 +53,7 @@ class Stored(Struct, frozen=True, gc=False, kw_only=True):
 
 class NodeObjects:
     def __init__(self, client: Client, *, readings: bool = True) -> None:
-        self.policies = WatchCache(client, kinds.NODE_POLICY, _decode_policy)
+        self.policies = WatchCache(client, kinds.NODE_POLICY, decode_policy)
         self.slos = WatchCache(client, kinds.NODE_SLO, _decode_plain)
         self.metrics = WatchCache(client, kinds.NODE_METRIC, _decode_metric if readings else _decode_plain)
         self.configs = WatchCache(client, kinds.CUSTOM_NODE_CONFIG, _decode_config)
@@ -98,7 +98,7 @@ def _decode_plain(raw: Json) -> Stored:
     return _row(_ENVELOPE.decode(raw))
 
 
-def _decode_policy(raw: Json) -> Stored:
+def decode_policy(raw: Json) -> Stored:
     envelope = _ENVELOPE.decode(raw)
     annotations = envelope.metadata.annotations or {}
     since = annotations.get(ASSIGNED_AT, "")
@@ -134,7 +134,7 @@ def _spec(written: bytes) -> Any:
 @lru_cache(maxsize=_SHARED_VALUES)
 def _status(written: bytes) -> NodePolicyStatus | None:
     try:
-        return msgspec.json.decode(written, type=NodePolicyStatus | None)  # type: ignore[no-any-return]
+        return msgspec.json.decode(written, type=NodePolicyStatus | None)
     except msgspec.ValidationError as error:
         return NodePolicyStatus(message=f"this release cannot read the agent's report: {error}")
 

@@ -1,0 +1,72 @@
+"""`cotenant status`: has the current policy reached the nodes?"""
+
+import click
+
+from cotenant.cli import EXIT_REFUSED
+from cotenant.cli.installation import DurationType, Installation, WaitingLog, installation_options
+from cotenant.model.errors import BadValueError
+
+
+@click.command("status")
+@click.argument("nodes", nargs=-1, metavar="[NODE]...")
+@installation_options
+@click.option("-l", "--selector", metavar="SELECTOR", help="Only nodes with these labels, in kubectl's syntax.")
+@click.option("--wait", is_flag=True, help="Return once the stored policy is applied or refused.")
+@click.option(
+    "--for",
+    "goal",
+    type=click.Choice(["applied", "delivered"]),
+    help="Wait for this. `delivered` needs no agents.  [default: applied]",
+)
+@click.option("--timeout", type=DurationType(), default="5m", show_default=True, help="How long to wait.")
+@click.option("--all", "everything", is_flag=True, help="Name every node, and show settings that have their default.")
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def command(
+    installation: Installation,
+    nodes: tuple[str, ...],
+    selector: str | None,
+    wait: bool,
+    goal: str | None,
+    timeout: float,
+    everything: bool,
+    output: str,
+) -> None:
+    """Show whether each node has applied the current policy.
+
+    Also lists what is not enforced, and why. For a named node it adds each setting's value and source. Exits 1 when
+    stored policy is refused, by the manager or by an agent, or when the wait times out.
+
+    \b
+    Examples:
+      cotenant status                                   every node, grouped
+      cotenant status node-7                            one node, with its settings
+      kubectl apply -f policy/ && cotenant status --wait --timeout 2m
+      cotenant status -l pool=web -o json
+    """
+    from cotenant.manager.survey import Question, survey
+    from cotenant.model.selectors import parse_selector
+    from cotenant.model.standing import Stage
+    from cotenant.model.times import format_duration
+    from cotenant.report import status_text
+    from cotenant.report.status_json import status_json
+    from cotenant.report.terminal import echo_lines
+
+    try:
+        labels = parse_selector(selector) if selector else None
+    except BadValueError as error:
+        raise BadValueError(f"--selector: {error}") from error
+    target = Stage(goal or Stage.APPLIED)
+    waits, log = wait or goal is not None, WaitingLog()
+    question = Question(installation.namespace, nodes, labels, target if waits else None, timeout)
+    standing = installation.run(
+        lambda client: survey(client, question, lambda now: log.say(f"Waiting for {status_text.awaited(now, target)}"))
+    )
+    if output == "json":
+        click.echo(status_json(standing))
+    else:
+        echo_lines(status_text.status_text(standing, everything))
+    timed_out = waits and not standing.is_refused and standing.awaited(target)
+    if timed_out:
+        click.echo(f"Gave up after {format_duration(timeout)} on {status_text.awaited(standing, target)}", err=True)
+    if timed_out or standing.is_refused:
+        raise click.exceptions.Exit(EXIT_REFUSED)
