@@ -14,7 +14,7 @@ from cotenant.model import names
 from cotenant.model.cluster import Cluster
 from cotenant.model.findings import Manifest
 from cotenant.model.fleet import Fleet
-from cotenant.model.node_policy.spec import Settings
+from cotenant.model.node_policy.spec import Mode, Settings
 from cotenant.model.pod import Pod
 from cotenant.model.wire.builder import policy_identity
 from cotenant.policy.check import is_checked, is_same
@@ -78,12 +78,21 @@ class Difference:
 
 
 def difference(
-    cluster: Cluster, now: float, previous: Sequence[Manifest], memory: Memory | None = None, *, live: bool = False
+    cluster: Cluster,
+    now: float,
+    previous: Sequence[Manifest],
+    memory: Memory | None = None,
+    *,
+    live: bool = False,
+    mode: Mode = "enforce",
 ) -> Difference:
-    """From `previous` to the cluster's configs. `memory` is what nodes held when `previous` was applied."""
+    """From `previous` to the cluster's configs. `memory` is what nodes held when `previous` was applied.
+
+    `mode` is the daemons' own, which holds where the policy names none.
+    """
     fleet = Fleet(cluster.nodes.values())
     before = resolve_policy(previous, fleet, now, memory, live=live)
-    after = resolve_policy(cluster.configs, fleet, now, before.memory, live=live)
+    after = resolve_policy(cluster.configs, fleet, now, before.memory_after(memory), live=live)
     result = Difference(len(cluster.nodes), list(_object_changes(previous, cluster.configs)))
     pods, groups, changes_between = cluster.pods_by_node(), dict[bytes, ChangedGroup](), cache(_keyed_changes)
     for name in sorted(cluster.nodes):
@@ -93,7 +102,7 @@ def difference(
             groups.setdefault(key, ChangedGroup(changes)).nodes.append(name)
         for reason in _reasons_held(new):
             result.held_back.setdefault(reason, []).append(name)
-        _compare_node(result, cluster, name, pods.get(name, ()), (_in_force(old), _in_force(new)), now)
+        _compare_node(result, cluster, name, pods.get(name, ()), (_in_force(old, mode), _in_force(new, mode)), now)
     result.groups = sorted(groups.values(), key=lambda group: -len(group.nodes))
     result.lendable = {name: result.lendable[name] for name in names.LENT_RESOURCES if name in result.lendable}
     result.affected.sort(key=lambda effect: effect.action != "evict")
@@ -136,8 +145,8 @@ def _reasons_held(outcome: Outcome) -> Iterator[str]:
         yield f"the last good {held.section} stays: {held.reason}"
 
 
-def _in_force(outcome: Outcome) -> Settings:
-    return Settings() if outcome.spec.mode == "observe" else outcome.spec.settings
+def _in_force(outcome: Outcome, mode: Mode) -> Settings:
+    return Settings() if (outcome.spec.mode or mode) == "observe" else outcome.spec.settings
 
 
 def _compare_node(

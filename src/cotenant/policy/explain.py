@@ -10,7 +10,7 @@ from cotenant.model import kinds, names
 from cotenant.model.cluster import Cluster
 from cotenant.model.findings import Manifest
 from cotenant.model.fleet import Fleet
-from cotenant.policy.resolve import Outcome, Resolution, resolve_policy
+from cotenant.policy.resolve import Memory, Outcome, Resolution, resolve_policy
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,17 @@ class Explanation:
 
 
 def explain(
-    cluster: Cluster, now: float, only: Sequence[str] = (), previous: Sequence[Manifest] = (), *, live: bool = False
+    cluster: Cluster,
+    now: float,
+    only: Sequence[str] = (),
+    previous: Sequence[Manifest] = (),
+    *,
+    memory: Memory | None = None,
+    live: bool = False,
 ) -> Explanation:
-    """`previous` is applied first, so that nodes have something to keep. All nodes count towards a canary."""
+    """Nodes start from `memory`, then get `previous`, so that they have something to keep. All count for a canary."""
     fleet = Fleet(cluster.nodes.values())
-    memory = resolve_policy(previous, fleet, now, live=live).memory if previous else None
+    memory = resolve_policy(previous, fleet, now, memory, live=live).memory_after(memory) if previous else memory
     resolution = resolve_policy(cluster.configs, fleet, now, memory, live=live)
     pods = cluster.pods_by_node()
     nodes = []

@@ -1,4 +1,4 @@
-"""What a node's agent would throttle and evict, if the load in its reading lasted. The decisions are the agent's own."""
+"""What a node's agent would throttle and evict, if the load in its reading lasted, by the agent's own rules."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -81,10 +81,8 @@ def blind_spots(old: Settings, new: Settings) -> Iterator[str]:
         yield "cpu.pressure: batch is cut back when services wait for CPU, and readings do not show waiting."
     if new.eviction.free_memory and old.eviction.free_memory != new.eviction.free_memory:
         yield "eviction.freeMemory: judged by the configured minimum alone; readings lack the kernel's watermark."
-    if new.eviction.cpu_satisfaction and (old.eviction.cpu_satisfaction, old.cpu) != (
-        new.eviction.cpu_satisfaction,
-        new.cpu,
-    ):
+    satisfaction = new.eviction.cpu_satisfaction
+    if satisfaction and (satisfaction != old.eviction.cpu_satisfaction or old.cpu != new.cpu):
         yield "eviction.cpuSatisfaction: readings show what batch pods get, not what they would take under another cap."
     if (new.memory.guard or new.memory.classes) and old.memory != new.memory:
         yield "memory.guard and memory.qos: they act on growth and reclaim, which readings do not show."
@@ -104,13 +102,13 @@ def _throttles(settings: Settings, pods: Sequence[LocalPod], sample: Snapshot, c
     wanted = _batch_cpu(pods, sample)
     for local in pods:
         pod, used = local.pod, sample.of(local).cpu
+        is_limited = settings.batch_limits and borrows(pod) and not pod.is_critical
         if cap is not None and wanted > cap and local.is_batch and used:
             reason = f"batch pods use {format_cores(wanted)} together, and the cap is {format_cores(cap)}"
             yield Effect(pod.key, pod.node, "throttle", "cpu.suppression", reason, cap)
-        elif settings.batch_limits and borrows(pod) and not pod.is_critical:
-            if used > (limit := pod_limit(pod, CPU, names.LENT_CPU)):
-                reason = f"it uses {format_cores(used)}, and its limit is {format_cores(limit)}"
-                yield Effect(pod.key, pod.node, "throttle", "batchLimits", reason, limit)
+        elif is_limited and used > (limit := pod_limit(pod, CPU, names.LENT_CPU)):
+            reason = f"it uses {format_cores(used)}, and its limit is {format_cores(limit)}"
+            yield Effect(pod.key, pod.node, "throttle", "batchLimits", reason, limit)
 
 
 def _once_capped(

@@ -73,6 +73,12 @@ class Resolution:
     def memory(self) -> Memory:
         return Memory(self.last_good, self.rollout.assignments)
 
+    def memory_after(self, earlier: Memory | None) -> Memory:
+        """For a preview of the next change. A node that had failed still has, unless it was given something else."""
+        earlier, given = earlier or Memory(), self.rollout.assignments
+        failed = {name for name in earlier.failed if given.get(name) == earlier.assignments.get(name)}
+        return Memory(self.last_good, given, failed)
+
     def held(self) -> dict[Held, list[str]]:
         """The nodes that keep an earlier value, for each section and reason."""
         nodes: dict[Held, list[str]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 from cotenant.model.findings import Finding, listed
 from cotenant.model.quantity import format_amount, format_cores
 from cotenant.policy.difference import Difference, Shift
-from cotenant.policy.forecast import Effect
+from cotenant.policy.forecast import Action, Effect
 from cotenant.report.explain_text import short_name, shown_value
 from cotenant.report.findings import place_of
 from cotenant.report.outline import Block, Prose
@@ -18,7 +18,7 @@ _MOST_ROWS = 20
 _MOST_NODE_ROWS = 10
 _MOST_GROUPS = 8
 _MOST_NAMES = 8
-_FATES = {"evict": "evicted", "throttle": "throttled", "dry-run": "reported (dry run)"}
+_FATES: dict[Action, str] = {"evict": "evicted", "throttle": "throttled", "dry-run": "reported (dry run)"}
 
 
 def verdict_of(difference: Difference) -> Prose:

@@ -8,9 +8,11 @@ import click
 
 from cotenant.cli import EXIT_REFUSED
 from cotenant.cli.inputs import Inputs, Loaded, input_options
+from cotenant.cli.manager_memory import manager_namespace_option, remembered
 from cotenant.model import kinds
 from cotenant.model.errors import CotenantError
 from cotenant.model.findings import Finding, Manifest, has_errors
+from cotenant.model.node_policy.spec import Mode
 
 if TYPE_CHECKING:
     from cotenant.policy.difference import Difference
@@ -21,9 +23,17 @@ _POLICY = (kinds.CONFIG_MAP, kinds.KCC, kinds.ADMIN_QOS, kinds.COLOCATION_PROFIL
 @click.command("diff")
 @input_options
 @click.option("--previous", multiple=True, metavar="PATH", help="The policy before the change. Repeats.")
+@click.option(
+    "--mode",
+    type=click.Choice(["observe", "enforce"]),
+    help="The daemons' --mode, for nodes whose policy names none; by default the running manager's, else enforce.",
+)
+@manager_namespace_option
 @click.option("--all", "everything", is_flag=True, help="Show every node, setting and pod, however many.")
 @click.option("-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True)
-def command(inputs: Inputs, previous: tuple[str, ...], everything: bool, output: str) -> None:
+def command(
+    inputs: Inputs, previous: tuple[str, ...], mode: Mode | None, namespace: str, everything: bool, output: str
+) -> None:
     """Show what a proposed policy would change. Changes nothing.
 
     Lists the nodes and settings that change, how lendable capacity moves, and the running pods that the agent would
@@ -57,8 +67,10 @@ def command(inputs: Inputs, previous: tuple[str, ...], everything: bool, output:
         _refuse(findings, sum(map(is_checked, cluster.configs)), len(fleet.nodes), output, everything)
     if not cluster.nodes:
         raise CotenantError("the input holds no nodes; add a dump of the cluster (cotenant snapshot), or --live")
-    result = difference(cluster, loaded.now, before, live=inputs.live)
-    _show(result, findings, list(_notes(result, loaded)), output, everything)
+    manager = remembered(inputs, namespace)
+    mode = mode or manager.mode or "enforce"
+    result = difference(cluster, loaded.now, before, manager.memory, live=inputs.live, mode=mode)
+    _show(result, findings, [*manager.doubts, *_notes(result, loaded, mode)], output, everything)
 
 
 def _sides(loaded: Loaded, earlier: Sequence[Manifest]) -> tuple[list[Manifest], list[Manifest]]:
@@ -73,7 +85,7 @@ def _sides(loaded: Loaded, earlier: Sequence[Manifest]) -> tuple[list[Manifest],
     return builder.build().configs, after
 
 
-def _notes(result: "Difference", loaded: Loaded) -> Iterator[str]:
+def _notes(result: "Difference", loaded: Loaded, mode: Mode) -> Iterator[str]:
     from cotenant.policy.difference import DESCHEDULER
 
     if unseen := [kind.qualified for kind in loaded.refused if kind in _POLICY]:
@@ -86,7 +98,11 @@ def _notes(result: "Difference", loaded: Loaded) -> Iterator[str]:
         yield "The input has no pods, so none can be named."
     elif result.groups:
         yield "Readings are means over minutes and the agent acts on seconds, so a spike can affect more pods."
-        yield "Nodes are taken to enforce unless cotenant-config sets observe. Disruption budgets can delay evictions."
+    if any(effect.action == "evict" for effect in result.affected):
+        yield "The agent evicts a few pods at a time, and a disruption budget can pass an eviction on to the next pod."
+    if result.groups:
+        other = "enforce" if mode == "observe" else "observe"
+        yield f"Nodes {mode} unless cotenant-config says otherwise; --mode {other} shows the other case."
 
 
 def _refuse(findings: Sequence[Finding], objects: int, nodes: int, output: str, everything: bool) -> None:

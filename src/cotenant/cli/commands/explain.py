@@ -5,6 +5,7 @@ import json
 import click
 
 from cotenant.cli.inputs import Inputs, input_options
+from cotenant.cli.manager_memory import manager_namespace_option, remembered
 from cotenant.model import kinds
 from cotenant.model.errors import CotenantError, quoted
 
@@ -17,9 +18,12 @@ _KINDS = (kinds.NODE, kinds.POD, kinds.NODE_METRIC, kinds.CONFIG_MAP, kinds.KCC,
 @click.option(
     "--previous", multiple=True, metavar="PATH", help="The policy that nodes had before, and may keep. Repeats."
 )
+@manager_namespace_option
 @click.option("--all", "everything", is_flag=True, help="Show every default, node and sum.")
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
-def command(inputs: Inputs, nodes: tuple[str, ...], previous: tuple[str, ...], everything: bool, output: str) -> None:
+def command(
+    inputs: Inputs, nodes: tuple[str, ...], previous: tuple[str, ...], namespace: str, everything: bool, output: str
+) -> None:
     """Show each node's settings and what it can lend.
 
     Each setting comes with its source, and each amount with its arithmetic. This is what the manager would do when
@@ -48,10 +52,11 @@ def command(inputs: Inputs, nodes: tuple[str, ...], previous: tuple[str, ...], e
         if name not in cluster.nodes:
             raise CotenantError(f"the input has no node {quoted(name)}{did_you_mean(name, cluster.nodes)}")
     before = read_cluster(previous).configs if previous else (loaded.stored_configs or []) if inputs.paths else []
-    explanation = explain(cluster, loaded.now, nodes, before, live=inputs.uses_cluster)
+    manager = remembered(inputs, namespace)
+    explanation = explain(cluster, loaded.now, nodes, before, memory=manager.memory, live=inputs.uses_cluster)
     for finding in misplaced(cluster.configs):
         print_note(f"{finding.object}: {finding.message}")
-    for note in explanation.assumptions:
+    for note in (*manager.doubts, *explanation.assumptions):
         print_note(note)
     if output == "text":
         echo_lines(explanation_text(explanation, everything, arithmetic_for_all=bool(nodes)))

@@ -1,10 +1,9 @@
 """`cotenant snapshot`"""
 
-from pathlib import Path
-
 import click
 
 from cotenant.cli.inputs import Inputs, input_options
+from cotenant.cli.output import replacing
 from cotenant.model.errors import CotenantError
 
 
@@ -37,16 +36,10 @@ def command(inputs: Inputs, output: str) -> None:
             if not items.counts:
                 raise CotenantError("the input holds nothing that check, explain or plan reads")
             spool.seek(0)
-            with click.open_file(output, "wb", atomic=_is_replaceable(output)) as out:
+            with replacing(output) as out:
                 write_snapshot(out, spool, loaded.now, loaded.refused)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise CotenantError(f"cannot write the snapshot to {output}: {error.strerror}") from error
     click.echo("Saved " + ", ".join(f"{count:,} {kind}" for kind, count in items.counts.items()), err=True)
-
-
-def _is_replaceable(output: str) -> bool:
-    """A file is replaced in one step; a pipe, a device or a link must be written through."""
-    path = Path(output)
-    return output != "-" and not path.is_symlink() and (path.is_file() or not path.exists())

@@ -1,0 +1,66 @@
+"""How much of each pool is requested, used and lendable."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from cotenant.lending.amount import Amount
+from cotenant.model import names
+from cotenant.model.cluster import Cluster
+from cotenant.model.node import Node
+from cotenant.model.quantity import CPU, MEMORY
+from cotenant.policy.forecast import trusted_usage
+
+# Mid resources are left out: they offer the same idle capacity a second time.
+_LENT_AS = {CPU: (names.BATCH_CPU, names.RECLAIMED_CPU), MEMORY: (names.BATCH_MEMORY, names.RECLAIMED_MEMORY)}
+_POOL_ENDINGS = ("pool", "nodegroup", "node-group", "instancegroup", "pool-id")
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+
+
+@dataclass
+class Totals:
+    """Of one resource. `used` and `lendable` are shares of `measured`, since a node without a reading is not idle."""
+
+    allocatable: int = 0
+    requested: int = 0
+    measured: int = 0  # the allocatable of nodes that have a reading
+    used: int = 0
+    lendable: int = 0
+
+
+@dataclass
+class Pool:
+    name: str
+    nodes: list[str] = field(default_factory=list)
+    unmeasured: int = 0
+    totals: dict[str, Totals] = field(default_factory=lambda: {CPU: Totals(), MEMORY: Totals()})
+
+
+def pool_label(nodes: Iterable[Node]) -> str | None:
+    """The commonest label that names a pool, as the cloud providers' do; else the instance type."""
+    keys = Counter(key for node in nodes for key in node.labels)
+    likely = sorted(key for key in keys if key.lower().endswith(_POOL_ENDINGS))
+    return max(likely, key=keys.__getitem__, default=_INSTANCE_TYPE if _INSTANCE_TYPE in keys else None)
+
+
+def pools_of(
+    cluster: Cluster, label: str | None, lending: Mapping[str, Mapping[str, Amount]], now: float
+) -> tuple[Pool, list[Pool]]:
+    """The whole cluster, and its pools, the largest first."""
+    whole, pools, pods = Pool("All nodes"), dict[str, Pool](), cluster.pods_by_node()
+    for name, node in sorted(cluster.nodes.items()):
+        key = (node.labels.get(label) or "(no label)") if label else whole.name
+        usage = trusted_usage(cluster.readings.get(name), now)
+        requests = [pod.spec.requests for pod in pods.get(name, ()) if not pod.finished]
+        requested = {resource: sum(each.get(resource, 0) for each in requests) for resource in _LENT_AS}
+        for pool in (whole, pools.setdefault(key, Pool(key))):
+            pool.nodes.append(name)
+            pool.unmeasured += usage is None
+            for resource, totals in pool.totals.items():
+                totals.allocatable += node.allocatable.get(resource, 0)
+                totals.requested += requested[resource]
+                if usage:
+                    totals.measured += node.allocatable.get(resource, 0)
+                    totals.used += usage.of(resource)
+                    totals.lendable += sum(lending[name][lent].value or 0 for lent in _LENT_AS[resource])
+    return whole, sorted(pools.values(), key=lambda pool: (-len(pool.nodes), pool.name))

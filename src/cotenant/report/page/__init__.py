@@ -1,0 +1,1 @@
+"""The HTML report: one module for each question that it answers."""
