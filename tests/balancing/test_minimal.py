@@ -103,6 +103,19 @@ def test_a_node_of_250_pods_over_on_two_resources_is_cooled_by_close_to_the_fewe
     assert len(plan.evictions) in (72, 73)  # each pod frees 0.7 of the 50 in all
 
 
+def test_a_node_of_250_pods_is_cooled_although_its_pods_compete_for_many_budgets():
+    rng = random.Random(1)
+    scene = Scene().node("hot", 95, 95).node("a").node("b")
+    for number in range(250):
+        cpu = rng.uniform(0.01, 0.69)
+        scene.pod(f"pod-{number}", cpu=cpu, memory=0.7 - cpu, labels={"app": f"app-{number % 100}"})
+    for number in range(100):
+        scene.budget(f"app-{number}", 1)
+    plan = scene.plan()
+    assert plan.hot_after == []
+    assert len({eviction.pod.labels["app"] for eviction in plan.evictions}) == len(plan.evictions) < 80
+
+
 def counts(picks, tiers):
     return [len(set(picks) & set(tier)) for tier in tiers]
 

@@ -18,7 +18,7 @@ from cotenant.model.quantity import CPU, MEMORY, PODS
 MATERIAL_SHARE_OF_EXCESS = 0.05
 MATERIAL_SHARE_OF_NODE = 0.01
 _EFFORT = 600  # searches × pods, after which a clash is settled the quick way
-_MOST_EFFORT = 3000  # and after which the node is given up
+_MOST_EFFORT = 3000  # and after which searching stops
 
 _Option = tuple[list[int], int, list[int], frozenset[int]]  # pods per tier, age, the picks, the pods ruled out
 
@@ -48,37 +48,49 @@ class Relief:
         picks = self._cheapest_that_fits(start)
         if picks is None:
             return False
-        if any(each.paces for pick in picks for each in self._pods[pick].allowances):
-            self._board.take_back(start)
-            for pick in picks:
-                if reason := self._book(pick, pacing=True):
-                    waiting[self.at] = f"the rest of its relief waits: {reason}"
+        if reason := self._pace(picks, start):
+            waiting[self.at] = f"the rest of its relief waits: {reason}"
         return True
 
     def ease(self) -> str:
         """Book the pods that help materially, lowest tier first, and say why the node stays hot."""
-        board, start, left = self._board, len(self._board.bookings), self._excess
-        floors = [self._material(row, *rest) for row, *rest in zip(self._rows, left, self._sizes, strict=True)]
-        picks = []
-        for pick in (pick for tier in reversed(self._tiers) for pick in tier):
-            frees = self._frees[pick]
-            if not any(gap > 0 and freed >= floor for gap, freed, floor in zip(left, frees, floors, strict=True)):
-                board.pass_over(self._pods[pick], "it would not cool the node, and frees too little to be worth a move")
-            elif not self._book(pick, pacing=False):
-                picks.append(pick)
-                left = tuple(map(sub, left, frees))
-        # A pod taken for a resource that later pods bring under its mark anyway can stay.
-        relieved = tuple(excess - max(gap, 0) for excess, gap in zip(self._excess, left, strict=True))
-        needed = without_needless(picks[::-1], self._frees, relieved)[::-1]
-        if needed != picks or any(each.paces for pick in picks for each in self._pods[pick].allowances):
-            board.take_back(start)
-            for pick in needed:
-                self._book(pick, pacing=True)
+        start = len(self._board.bookings)
+        floors = tuple(map(self._material, self._rows, self._excess, self._sizes))
+        picks, _ = self._lowest_first(floors)
+        self._pace(picks, start)
         if not self._pods:
             return "none of the pods that make it hot may move"
         if self._search(frozenset()) is None:
             return "all the pods that may move are not enough to cool it"
         return "the pods that would cool it lack room elsewhere, or a budget holds them"
+
+    def _pace(self, picks: list[int], start: int) -> str | None:
+        """Of the booked picks keep those that may go in this round, and say why any other waits."""
+        if not any(each.paces for pick in picks for each in self._pods[pick].allowances):
+            return None
+        self._board.take_back(start)
+        reasons = [reason for pick in picks if (reason := self._book(pick, pacing=True))]
+        return reasons[0] if reasons else None
+
+    def _lowest_first(self, floors: Vector) -> tuple[list[int], bool]:
+        """Book each pod that frees at least the floor of something still over. Also says if that cools the node."""
+        board, start, left = self._board, len(self._board.bookings), self._excess
+        picks = []
+        for pick in (pick for tier in reversed(self._tiers) for pick in tier):
+            frees = self._frees[pick]
+            if any(gap > 0 and freed >= floor for gap, freed, floor in zip(left, frees, floors, strict=True)):
+                if not self._book(pick, pacing=False):
+                    picks.append(pick)
+                    left = tuple(map(sub, left, frees))
+            elif max(left) > 0:
+                board.pass_over(self._pods[pick], "it frees too little to be worth a move while the node stays hot")
+        # A pod taken for a resource that later pods bring under its mark anyway can stay.
+        relieved = tuple(excess - max(gap, 0) for excess, gap in zip(self._excess, left, strict=True))
+        needed = without_needless(picks[::-1], self._frees, relieved)[::-1]
+        if needed != picks:
+            board.take_back(start)
+            picks = [pick for pick in needed if not self._book(pick, pacing=False)]
+        return picks, not board.excess(self.sweep, self.at).keys() & self._rows
 
     def _material(self, row: int, excess: float, size: float) -> float:
         if self._board.loads.resource_of(row) == PODS:
@@ -101,7 +113,8 @@ class Relief:
                 screened, retries = True, [self._stuck(range(len(self._pods)))]
                 seen.clear()
             elif self._effort < _EFFORT:
-                retries = [ruled_out | {pick} for pick in reversed(picks[: failed + 1])]
+                suspects = picks[failed::-1][: _EFFORT // len(self._pods) + 1]
+                retries = [ruled_out | {pick} for pick in suspects]
             else:
                 options.clear()
                 placed = picks[:failed] + [pick for pick in picks[failed:] if not self._book(pick, pacing=False)]
@@ -109,6 +122,11 @@ class Relief:
                 retries = [ruled_out | stuck | (set(picks) - set(placed))] * (self._effort < _MOST_EFFORT)
             self._board.take_back(start)
             self._offer(options, seen, retries)
+        if self._effort >= _EFFORT:  # the search was cut short, so a cruder choice may still succeed
+            picks, is_cooled = self._lowest_first((1,) * len(self._rows))
+            if is_cooled:
+                return picks
+            self._board.take_back(start)
         return None
 
     def _offer(self, options: list[_Option], seen: set[frozenset[int]], retries: list[frozenset[int]]) -> None:

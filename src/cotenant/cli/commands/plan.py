@@ -3,6 +3,7 @@
 import gc
 import json
 from collections.abc import Sequence
+from typing import NoReturn
 
 import click
 
@@ -11,7 +12,7 @@ from cotenant.cli import EXIT_REFUSED
 from cotenant.cli.inputs import Inputs, input_options
 from cotenant.model import kinds
 from cotenant.model.errors import CotenantError
-from cotenant.model.findings import Manifest, listed
+from cotenant.model.findings import Finding, Manifest, listed
 
 _READINGS = (kinds.NODE_METRIC, kinds.NODE_METRICS, kinds.POD_METRICS)
 _CONSTRAINTS = (kinds.BUDGET, kinds.CLAIM, kinds.VOLUME, kinds.NAMESPACE, kinds.PRIORITY_CLASS, *kinds.WORKLOADS)
@@ -79,8 +80,7 @@ def _named_file(path: str) -> list[Manifest]:
 def _configuration(manifests: Sequence[Manifest], output: str) -> tuple[DeschedulerConfig, str]:
     """The one configuration among the manifests, and where it is from. One in a file wins over the cluster's."""
     from cotenant.dialects.koordinator.descheduler.reader import is_descheduler_config, read_descheduler
-    from cotenant.report import findings as report
-    from cotenant.report.terminal import counted, echo_lines
+    from cotenant.report.terminal import counted
 
     found = list(filter(is_descheduler_config, manifests))
     found = [manifest for manifest in found if manifest.origin] or found
@@ -90,15 +90,21 @@ def _configuration(manifests: Sequence[Manifest], output: str) -> tuple[Deschedu
         places = listed(sorted(map(_place, found)))
         raise CotenantError(f"the input holds several descheduler configurations ({places}); choose one with --config")
     reading = read_descheduler(found[0])
-    findings = report.in_reading_order(reading.findings)
     if reading.config is None:
-        if output == "json":
-            click.echo(json.dumps(report.findings_json(findings, allowed=False), indent=2))
-        else:
-            echo_lines(report.findings_text(findings, allowed=False, objects=1, nodes=0))
-        raise click.exceptions.Exit(EXIT_REFUSED)
-    warned = f" ({counted(len(findings), 'warning')}; see cotenant check)" if findings else ""
+        _refuse(reading.findings, output)
+    warned = f" ({counted(len(reading.findings), 'warning')}; see cotenant check)" if reading.findings else ""
     return reading.config, _place(found[0]) + warned
+
+
+def _refuse(findings: Sequence[Finding], output: str) -> NoReturn:
+    from cotenant.report.findings import findings_json, findings_text, in_reading_order
+    from cotenant.report.terminal import echo_lines
+
+    if output == "json":
+        click.echo(json.dumps(findings_json(in_reading_order(findings), allowed=False), indent=2))
+    else:
+        echo_lines(findings_text(in_reading_order(findings), allowed=False, objects=1, nodes=0))
+    raise click.exceptions.Exit(EXIT_REFUSED)
 
 
 def _place(manifest: Manifest) -> str:
