@@ -9,6 +9,7 @@ CLUSTER_RULES = [
     rule("", "pods", "get"),  # only for --agent-service-account
     rule("scheduling.k8s.io", "priorityclasses", "get list watch"),
     rule("config.koordinator.sh", "clustercolocationprofiles", "list watch"),
+    rule("scheduling.koordinator.sh", "podmigrationjobs", "list watch patch"),  # steering
     rule("config.katalyst.kubewharf.io", "katalystcustomconfigs adminqosconfigurations", "list"),
     rule(*_REGISTRATIONS, "create"),  # RBAC cannot limit a create by name
     rule(*_REGISTRATIONS, "list watch update delete", names="cotenant"),

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 _RELEASE_SECONDS = 2.0
 
 
-def _elapsed() -> float:
+def elapsed() -> float:
     """Unlike `time.monotonic`, the boot clock goes on while the machine is suspended."""
     return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()
 
@@ -41,7 +41,7 @@ class Election:
         name: str,
         *,
         lease_seconds: int = 15,
-        clock: Callable[[], float] = _elapsed,
+        clock: Callable[[], float] = elapsed,
     ) -> None:
         self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self.owners: list[Object] = []  # of the Lease, so that the garbage collector takes it after them

@@ -22,6 +22,7 @@ from cotenant.manager.admission.profiles import ProfileMutator
 from cotenant.manager.admission.registrar import Registrar
 from cotenant.manager.admission.registration import wanted_webhooks
 from cotenant.manager.admission.rotation import SETTLE_SECONDS, Rotation, is_trusted
+from cotenant.manager.admission.steering import SteeringMutator
 from cotenant.model.findings import Manifest
 from cotenant.model.fleet import Fleet
 from cotenant.runtime.serving import serving
@@ -48,7 +49,8 @@ class Admission:
         self._namespace = namespace
         self._wait_synced = wait_synced
         self._profiles = ProfileMutator(client)
-        self.pod_mutators: list[PodMutator] = [self._profiles]
+        self._steering = SteeringMutator(client)
+        self.pod_mutators: list[PodMutator] = [self._profiles, self._steering]
         self._judges: list[tuple[server.Route, server.Judge]] = [
             (server.POLICY, PolicyWebhook(client, fleet, configs)),
             (server.PODS, PodWebhook(self.pod_mutators, namespace, enforcing)),
@@ -79,7 +81,8 @@ class Admission:
         if not self._options.enabled:
             log.warning("admission is off; give --webhook-service or --webhook-url to turn it on")
             await asyncio.Event().wait()
-        tasks = [asyncio.create_task(cache.run()) for cache in (*self._profiles.caches, *self._registrar.caches)]
+        caches = (*self._profiles.caches, *self._registrar.caches, self._steering.cache)
+        tasks = [asyncio.create_task(cache.run()) for cache in caches]
         tasks += [asyncio.create_task(work) for work in (self._source.follow(self._on_change), self._listen())]
         try:
             await asyncio.gather(*tasks)

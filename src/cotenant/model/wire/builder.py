@@ -166,10 +166,14 @@ class ClusterBuilder:
         cluster.configs = list(self._configs.values())
         if self._node_samples:
             sampled = readings_from_samples(self._node_samples.values(), self._pod_samples, cluster.pods.values())
-            for node, reading in sampled.items():
-                if node not in cluster.readings or _has_lapsed(cluster.readings[node], reading):
-                    cluster.readings[node] = reading
+            cluster.readings = best_readings(cluster.readings, sampled)
         return cluster
+
+
+def best_readings(reported: Mapping[str, NodeReading], sampled: Mapping[str, NodeReading]) -> dict[str, NodeReading]:
+    """Each node's NodeMetric, with metrics-server's samples filling the gaps."""
+    gaps = {node: each for node, each in sampled.items() if node not in reported or _has_lapsed(reported[node], each)}
+    return {**reported, **gaps}
 
 
 def _has_lapsed(reported: NodeReading, sampled: NodeReading) -> bool:

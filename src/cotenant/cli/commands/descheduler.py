@@ -1,0 +1,90 @@
+"""`cotenant descheduler`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cotenant.balancing.config import Strategy
+from cotenant.cli import EXIT_REFUSED
+from cotenant.cli.daemon import DaemonOptions, daemon_options
+from cotenant.model.errors import BadValueError
+from cotenant.model.times import parse_duration
+
+if TYPE_CHECKING:
+    from cotenant.kube.client import Client
+    from cotenant.runtime.daemon import Daemon
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    try:
+        seconds = None if text is None else parse_duration(text)
+    except BadValueError as error:
+        raise click.BadParameter(str(error)) from error
+    if seconds is not None and seconds < 0:
+        raise click.BadParameter(f"{text} is negative")
+    return seconds
+
+
+@click.command("descheduler")
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="A DeschedulerConfiguration. Edits apply without a restart. Default: cpu marks of 45/75, memory 55/80.",
+)
+@click.option(
+    "--strategy",
+    type=click.Choice([strategy.value for strategy in Strategy]),
+    default=Strategy.MINIMAL.value,
+    show_default=True,
+    help="minimal takes the fewest pods, sparing important ones first; koordinator takes them in LowNodeLoad's order.",
+)
+@click.option(
+    "--interval",
+    metavar="DURATION",
+    callback=_seconds,
+    help="Pause between rounds, in place of deschedulingInterval. With neither, or 0, one round runs.",
+)
+@click.option(
+    "--wait-for-config",
+    is_flag=True,
+    help="If the configuration is refused at the start, wait for an edit and do not exit. For use in a Deployment.",
+)
+@daemon_options("descheduler")
+def command(
+    config: Path | None, strategy: str, interval: float | None, wait_for_config: bool, options: DaemonOptions
+) -> None:
+    """Move pods off hot nodes, to nodes that have room for them.
+
+    Each move is a PodMigrationJob. Usage comes from NodeMetric or metrics.k8s.io. The manager is optional: it steers
+    replacements to their planned nodes. Exits 1 when the configuration is refused.
+
+    \b
+    Examples:
+      cotenant descheduler --interval 1m                          # report what would move; evict nothing
+      cotenant descheduler --config descheduler.yaml --mode enforce
+      cotenant descheduler --config descheduler.yaml --mode enforce --interval 0    # one round, then exit
+    """
+    from cotenant.descheduler.configuration import Configuration
+    from cotenant.descheduler.service import Descheduler
+
+    if config and not wait_for_config:
+        _refuse_if_invalid(config)
+
+    async def start(daemon: "Daemon", client: "Client") -> None:
+        settings = Configuration(config, interval)
+        Descheduler(client, settings, options.namespace, options.mode, Strategy(strategy)).start(daemon)
+
+    options.run(start)
+
+
+def _refuse_if_invalid(path: Path) -> None:
+    from cotenant.descheduler.configuration import read_file
+    from cotenant.report.findings import findings_text, in_reading_order
+    from cotenant.report.terminal import echo_lines
+
+    reading = read_file(path)
+    if reading.config is None:
+        echo_lines(findings_text(in_reading_order(reading.findings), allowed=False, objects=1, nodes=0))
+        raise click.exceptions.Exit(EXIT_REFUSED)

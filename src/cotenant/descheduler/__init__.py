@@ -1,0 +1,1 @@
+"""The live descheduler: rounds of the planner, carried out as PodMigrationJobs."""

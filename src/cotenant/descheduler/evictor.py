@@ -1,0 +1,101 @@
+"""Sends evictions, at the configured rate. The intent is stored first, so no crash can hide one.
+
+Each eviction names the pod's UID. Sending it again after a lost answer can therefore touch no other pod.
+"""
+
+import asyncio
+import logging
+import math
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from cotenant.balancing.config import Migration
+from cotenant.descheduler import metrics
+from cotenant.descheduler.clock import Clock
+from cotenant.descheduler.limits import tokens
+from cotenant.descheduler.progress import accepted
+from cotenant.descheduler.scene import Scene
+from cotenant.descheduler.starting import is_waiting, next_batch, refused
+from cotenant.kube.client import Client
+from cotenant.kube.errors import ApiError, ForbiddenError, InvalidError, TooManyRequestsError
+from cotenant.model.migration import MigrationJob, Step
+
+log = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 2.0  # a batch is as many evictions as the rate allows in this time
+_MAX_BATCH = 50
+_VALID_SECONDS = 10.0  # how long a check holds, from the moment that it looked at the cluster
+_RETRY_SECONDS = 3.0
+_REMEMBERED = 1000
+
+Save = Callable[[MigrationJob, MigrationJob], Awaitable[MigrationJob | None]]
+
+
+class Evictor:
+    """`holds(scene, job)` says whether what was decided in that scene may still be done."""
+
+    def __init__(self, client: Client, clock: Clock, save: Save, holds: Callable[[Scene, MigrationJob], bool]) -> None:
+        self._client, self._clock, self._save, self._holds = client, clock, save, holds
+        self._sent: deque[float] | None = None
+        self._resting: dict[str, float] = {}
+
+    async def start_jobs(self, scene: Scene) -> None:
+        self._resting = {name: at for name, at in self._resting.items() if abs(scene.now - at) < _RETRY_SECONDS}
+        waiting = [job for job in scene.jobs if is_waiting(job) and job.name not in self._resting]
+        if not waiting:
+            return
+        paces = [scene.profile_of(job).migration for job in waiting]
+        pace = min(paces, key=lambda each: each.evict_qps)
+        most = min(math.floor(self._tokens(scene, pace) + pace.evict_qps * _BATCH_SECONDS), _MAX_BATCH)
+        batch = await asyncio.to_thread(next_batch, scene, most, set(self._resting))
+        self._resting |= dict.fromkeys(batch.put_off, self._clock.now())
+        for old, new in batch.evictions:
+            await asyncio.sleep(max(1 - self._tokens(scene, pace), 0) / pace.evict_qps)
+            if not self._may_evict(scene, new) or (stored := await self._save(old, new)) is None:
+                break  # the rest were judged on the assumption that this one goes
+            if not await self._evict(scene, stored):
+                break
+        for old, new in batch.others:
+            await self._save(old, new)
+
+    async def _evict(self, scene: Scene, job: MigrationJob) -> bool:
+        if job.record is None or not self._may_evict(scene, job):
+            return False
+        namespace, _, name = job.pod.partition("/")
+        try:
+            await self._client.evict(namespace, name, uid=job.record.uid, grace_seconds=job.grace_seconds)
+        except ApiError as error:
+            self._resting[job.name] = self._clock.now()
+            if _is_refusal(error):
+                metrics.EVICTIONS.labels("refused").inc()
+                await self._save(job, refused(job, error.message, self._clock.now()))
+            else:  # the job keeps its place under the limits, and the pod will show what happened
+                metrics.EVICTIONS.labels("unknown").inc()
+                log.warning("eviction not confirmed", extra={"job": job.name, "pod": job.pod, "error": str(error)})
+            return False
+        finally:
+            self._history(scene).append(self._clock.now())
+        metrics.EVICTIONS.labels("accepted").inc()
+        self._resting[job.name] = self._clock.now()
+        await self._save(job, accepted(job, self._clock.now()))
+        return True
+
+    def _may_evict(self, scene: Scene, job: MigrationJob) -> bool:
+        return self._clock.now() - scene.now < _VALID_SECONDS and self._holds(scene, job)
+
+    def _tokens(self, scene: Scene, pace: Migration) -> float:
+        return tokens(self._history(scene), pace.evict_burst, pace.evict_qps, self._clock.now())
+
+    def _history(self, scene: Scene) -> deque[float]:
+        """When evictions were sent, starting with those of earlier leaders."""
+        if self._sent is None:
+            times = (job.met_by(Step.ACCEPTED) or job.changed + 1 for job in scene.jobs if job.evicted or job.in_doubt)
+            self._sent = deque((min(at, scene.now) for at in sorted(times)), _REMEMBERED)
+        return self._sent
+
+
+def _is_refusal(error: ApiError) -> bool:
+    """A verdict on this pod. Any other 429 is the server shedding load, which is no reason to pick another."""
+    if isinstance(error, TooManyRequestsError):
+        return "disruption budget" in error.message or "denied the request" in error.message
+    return isinstance(error, ForbiddenError | InvalidError)

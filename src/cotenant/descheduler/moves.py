@@ -1,0 +1,81 @@
+"""Between the planner's values and jobs: an eviction's record, and the moves that readings may not show yet."""
+
+from msgspec.structs import replace
+
+from cotenant.balancing.plan import Eviction, Move
+from cotenant.descheduler.scene import Scene
+from cotenant.model.classes import Band, QoS
+from cotenant.model.migration import MigrationJob, Record, Step
+from cotenant.model.pod import Pod, PodSpec
+
+ALTERNATES = 20  # enough that the scheduler's sample of a large cluster nearly always holds one
+SIBLING_SLACK_SECONDS = 5.0  # creation times are rounded down, and come from another machine's clock
+_SILENCE_SECONDS = 600.0  # a node that has not reported for this long after a move will not show it late
+
+
+def record_of(eviction: Eviction, scene: Scene, now: float, *, planned: bool) -> Record:
+    pod = eviction.pod
+    siblings = scene.pods_of_controller(pod.owner.uid) if pod.owner else ()
+    return Record(
+        planned=planned,
+        decided=now,
+        profile=eviction.profile,
+        reason=eviction.reason if planned else "a PodMigrationJob asked for it",
+        uid=pod.uid,
+        source=pod.node,
+        usage=replace(eviction.usage, band=pod.band),
+        target=eviction.target,
+        alternates=eviction.alternates,
+        controller=pod.owner if pod.owner and pod.owner.controller else None,
+        workload=scene.workload_of(pod),
+        recent_siblings=tuple(each.uid for each in siblings if each.created >= now - SIBLING_SLACK_SECONDS),
+    )
+
+
+def moves_of(scene: Scene) -> list[Move]:
+    """A pod that left one node twice under one name, as a StatefulSet's can, is in its reading only once."""
+    moves = {}
+    for job in sorted(scene.jobs, key=lambda job: job.record.decided if job.record else 0):
+        if job.record and counts_as_move(job, scene):
+            moves[job.pod, job.record.source] = _move(job, job.record, scene)
+    return list(moves.values())
+
+
+def counts_as_move(job: MigrationJob, scene: Scene) -> bool:
+    if job.record is None:
+        return False
+    if job.active:
+        return job.evicted or job.in_doubt or not job.paused
+    namesake = scene.cluster.pods.get(job.pod)
+    came_back = (
+        namesake and namesake.node == job.record.source and namesake.uid not in (job.record.uid, job.replacement_uid)
+    )
+    if not job.evicted or came_back:
+        return False
+    readings = (scene.cluster.readings.get(node) for node in (job.record.source, job.node))
+    return any(
+        max(reading.updated or 0, scene.now - _SILENCE_SECONDS) - reading.window_seconds < job.changed + 1
+        for reading in readings
+        if reading
+    )
+
+
+def _move(job: MigrationJob, record: Record, scene: Scene) -> Move:
+    pod = scene.pod_of(job) or _likeness(job, record, scene)
+    if not job.evicted:
+        return Move(pod, record.usage, record.target)
+    left_at = job.met_by(Step.EVICTION) or scene.now  # a terminating pod still uses its node
+    replacement = scene.replacement_of(job)
+    if replacement and replacement.node:
+        return Move(pod, record.usage, None if replacement.finished else replacement.node, left_at, replacement.key)
+    if record.controller and (job.active or replacement):
+        return Move(pod, record.usage, record.target, left_at)
+    return Move(pod, record.usage, None, left_at, job.pod)  # nothing more is on its way
+
+
+def _likeness(job: MigrationJob, record: Record, scene: Scene) -> Pod:
+    """A pod that is gone, rebuilt from a sibling, since its replacement will ask for the same."""
+    siblings = scene.pods_of_controller(record.controller.uid) if record.controller else ()
+    unknown = Pod(job.pod, job.pod.partition("/")[0], PodSpec(), QoS.LS, Band.PROD)
+    model = siblings[0] if siblings else unknown
+    return replace(model, key=job.pod, uid=record.uid, node=record.source, band=record.usage.band or model.band)

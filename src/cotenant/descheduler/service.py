@@ -1,0 +1,70 @@
+"""The descheduler as a daemon: caches on every replica, and the loop on the one that holds the Lease."""
+
+import asyncio
+
+from cotenant.balancing.config import Strategy
+from cotenant.descheduler import metrics
+from cotenant.descheduler.announcer import Announcer
+from cotenant.descheduler.clock import Clock
+from cotenant.descheduler.configuration import Configuration
+from cotenant.descheduler.loop import GIVE_UP_SECONDS, Parts, Term
+from cotenant.descheduler.sources import Sources
+from cotenant.descheduler.store import JobStore
+from cotenant.kube.client import Client
+from cotenant.kube.election import Election
+from cotenant.kube.events import EventRecorder
+from cotenant.model.errors import CotenantError
+from cotenant.runtime.daemon import Daemon
+
+LEASE = "cotenant-descheduler"  # never koord-descheduler's, which observing beside it would take away
+_POLL_SECONDS = 0.1
+
+
+class Descheduler:
+    def __init__(
+        self, client: Client, configuration: Configuration, namespace: str, mode: str, strategy: Strategy
+    ) -> None:
+        self._namespace = namespace
+        self._events = EventRecorder(client)
+        sources = Sources(client)
+        store, clock = JobStore(client, sources.jobs), Clock(client.server_time)
+        self._parts = Parts(client, configuration, sources, store, clock, Announcer(self._events), mode, strategy)
+        self._election: Election | None = None
+        self._term: Term | None = None
+
+    def start(self, daemon: Daemon) -> None:
+        sources, configuration = self._parts.sources, self._parts.configuration
+        daemon.spawn("events", self._events.run)
+        daemon.spawn("configuration", configuration.follow)
+        for cache in (*sources.caches, sources.webhook):
+            daemon.spawn(cache.kind.qualified, cache.run)
+        daemon.spawn_essential("rounds", self._run)
+        daemon.ready_when("caches", lambda: all(cache.synced for cache in sources.caches))
+        daemon.ready_when("configuration", lambda: configuration.current is not None)
+        daemon.live_when("rounds", lambda: self._term is None or self._term.is_ticking())
+
+    async def _run(self) -> None:
+        """A replica stands for election only once it has a configuration and can see the cluster."""
+        parts = self._parts
+        deadline = parts.clock.ticks() + GIVE_UP_SECONDS
+        while True:
+            config, waiting = parts.configuration.current, [each for each in parts.sources.caches if not each.synced]
+            if config and not waiting:
+                break
+            error = next((cache.error for cache in waiting if cache.error), None)
+            if config and not config.interval and error and parts.clock.ticks() > deadline:
+                raise CotenantError(error)
+            await asyncio.sleep(_POLL_SECONDS)
+        if config.election.enabled:
+            seconds = max(round(config.election.lease_duration), 1)
+            self._election = Election(parts.client, self._namespace, LEASE, lease_seconds=seconds)
+        await (self._election.run(self._lead) if self._election else self._lead())
+
+    async def _lead(self) -> None:
+        self._term = Term(self._parts, self._election.is_leader if self._election else lambda: True)
+        try:
+            await self._term.run()
+        finally:
+            self._term = None
+            for gauge in metrics.OF_THE_LEADER:
+                gauge.set(0)
