@@ -19,6 +19,8 @@ from tests.bed.processes import DIE_WITH_PARENT
 from tests.bed.tools import CACHE, REPOSITORY, Unavailable, locked, require, tool, unavailable
 
 _MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+_NETWORK_MODULES = ("veth", "bridge", "br_netfilter", "vxlan", "ifb", "sch_htb", "sch_ingress", "cls_u32", "act_mirred")
+_NETWORK_MODULES += ("crc32c_generic", "nf_tables", "nft_socket", "nft_limit", "nft_masq", "nft_chain_nat")
 _MOUNT_9P = "mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000"
 _INIT = f"""\
 #!/busybox sh
@@ -59,6 +61,16 @@ def emulate(command, *, memory_mib=1024, timeout=1200):
         return int(status.read_text())
 
 
+def load_network_modules():
+    """For tests inside the guest, which boots without them."""
+    if " / 9p " not in Path("/proc/mounts").read_text():
+        unavailable("runs only in the emulated machine")
+    for module in sorted((CACHE / "kernel" / "network-modules").iterdir()):
+        result = run([static_busybox(), "insmod", module], check=False)
+        # Either it is loaded already, or it is a faster variant for a CPU that the guest does not have.
+        assert result.returncode == 0 or re.search("File exists|No such device", result.stderr), result.stderr
+
+
 def _script(command):
     variables = {"PATH": os.environ["PATH"], "HOME": Path.home(), "CI": os.environ.get("CI", ""), "NO_COLOR": 1}
     variables |= {"PYTHONDONTWRITEBYTECODE": 1, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
@@ -76,7 +88,7 @@ def _kernel():
     """A folder with vmlinuz and the modules that mount the host's files, named in loading order."""
     folder = CACHE / "kernel"
     with locked("kernel"):
-        if not (folder / "vmlinuz").exists():
+        if not all((folder / name).exists() for name in ("vmlinuz", "network-modules")):
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 _unpack_kernel(Path(scratch), folder)
     return folder
@@ -94,10 +106,11 @@ def _unpack_kernel(scratch, folder):
         (scratch / "lib").symlink_to("usr/lib")
     run([tool("depmod"), "--basedir", scratch, package[2]])
     options = ["--dirname", scratch, "--set-version", package[2], "--show-depends", "--all"]
-    modules = re.findall(r"^insmod (\S+)", run([tool("modprobe"), *options, *_MODULES]).stdout, re.MULTILINE)
-    (folder / "modules").mkdir(parents=True, exist_ok=True)
-    for index, module in enumerate(dict.fromkeys(modules)):
-        shutil.copy(module, folder / "modules" / f"{index:02}-{Path(module).name}")
+    for name, wanted in (("modules", _MODULES), ("network-modules", _NETWORK_MODULES)):
+        modules = re.findall(r"^insmod (\S+)", run([tool("modprobe"), *options, *wanted]).stdout, re.MULTILINE)
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for index, module in enumerate(dict.fromkeys(modules)):
+            shutil.copy(module, folder / name / f"{index:02}-{Path(module).name}")
     (scratch / "boot" / f"vmlinuz-{package[2]}").rename(folder / "vmlinuz")
 
 

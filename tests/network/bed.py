@@ -67,9 +67,9 @@ class Endpoint:
 class Agent:
     """The agent's network feature inside the node, with a clock that the test moves."""
 
-    def __init__(self, namespace, layout=None):
+    def __init__(self, namespace, layout=None, state=Path("/dev/null/no-state")):
         self.namespace, self.now = namespace, 0.0
-        self.feature = Network(Store(Path("/nonexistent")), layout, clock=lambda: self.now)
+        self.feature = Network(Store(state), layout, clock=lambda: self.now)
         self.tick = None
 
     def apply(self, wanted, pods, enforcing=True):
@@ -110,8 +110,8 @@ class Bed:
             shape = f"root tbf rate {bottleneck}mbit burst 32k latency 50ms"
             self.router.tc(f"qdisc add dev near {shape}", f"qdisc add dev far {shape}")
 
-    def agent(self, layout=None):
-        self._agents.append(Agent(self.node, layout))
+    def agent(self, layout=None, **options):
+        self._agents.append(Agent(self.node, layout, **options))
         return self._agents[-1]
 
     def add_pod(self, name, qos, like=None, **fields):

@@ -5,26 +5,12 @@ import pytest
 
 from cotenant.host.layout import Layout
 from cotenant.protection.network.shares import WAYS
-from tests.bed.cgroups import Group
 from tests.bed.tools import unavailable
 from tests.network.bed import local_pod, policy
-from tests.network.traffic import near, settles, socket_opened_under, unshaped
+from tests.network.host_pod import host_network_pod
+from tests.network.traffic import near, settles, unshaped
 
 pytestmark = pytest.mark.root
-
-
-class HostNetworkPod:
-    def __init__(self, mount):
-        self.cgroup = f"cotenant-test-{os.getpid()}/pod"
-        self.layout = Layout(str(mount), 2, self.cgroup.partition("/")[0], str(mount))
-        self.container = mount / self.cgroup / "container"
-        self.container.mkdir(parents=True)
-
-    def described(self, qos, **fields):
-        return local_pod("host", qos, "10.1.0.2", host_network=True, cgroup=self.cgroup, **fields)
-
-    def open_socket(self, node):
-        return node.call(socket_opened_under, Group([self.container]).prefix())
 
 
 @pytest.fixture
@@ -33,10 +19,8 @@ def pod(bed):
     mount = next((each for each in mounts if (each / "cgroup.controllers").exists()), None)
     if mount is None or not os.access(mount, os.W_OK):
         unavailable("no writable cgroup v2 hierarchy")
-    pod = HostNetworkPod(mount)
-    yield pod
-    for folder in (pod.container, *pod.container.parents[:2]):
-        folder.rmdir()
+    with host_network_pod(mount) as pod:
+        yield pod
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -61,10 +45,10 @@ def test_the_rules_for_host_network_pods_go_with_the_last_of_them(bed, pod):
     assert "cotenant_host" not in bed.node.run("nft", "list", "tables")
 
 
-def test_on_cgroup_v1_alone_other_pods_are_shaped_and_the_status_names_the_one_that_is_not(bed, stream):
+def test_on_cgroup_v1_without_net_cls_other_pods_are_shaped_and_the_status_names_the_one_that_is_not(bed, stream):
     batch = stream(bed.add_pod("batch", "BE"), bed.peer, "egress")
     pods = [*bed.pods.values(), local_pod("host", "BE", "10.1.0.2", host_network=True, cgroup="kubepods/pod")]
-    status = bed.agent(Layout("/sys/fs/cgroup", 1, "kubepods")).apply(policy(100, BE=(0, 10)), pods)
+    status = bed.agent(Layout("/dev/null", 1, "kubepods")).apply(policy(100, BE=(0, 10)), pods)
     assert (status.state, status.failed) == ("NotEnforced", False)
-    assert status.reason.startswith("hostNetwork traffic of default/host is not shaped: no cgroup v2 hierarchy")
+    assert status.reason.startswith("hostNetwork traffic of default/host is not shaped: neither a net_cls nor")
     settles(near(batch, 10), unshaped(stream(bed.host, bed.peer, "egress")))

@@ -5,10 +5,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from msgspec import Struct
+
 from cotenant.agent.feature import Tick, not_enforced
 from cotenant.agent.features.network_metrics import NetworkMetrics
 from cotenant.agent.store import Store
 from cotenant.host.layout import Layout
+from cotenant.host.network.host_pods import HostPods, net_cls_folder
 from cotenant.host.network.programs import ProgramError
 from cotenant.host.network.shaper import Plan, Shaper
 from cotenant.host.network.survey import CannotShapeError, Gap
@@ -19,7 +22,7 @@ from cotenant.model.node_policy.status import FeatureStatus
 from cotenant.model.quantity import format_rate
 from cotenant.protection.network.members import Member, members_of
 
-REPAIR_SECONDS = 3.0  # how often others' changes are looked into; routes and kube-proxy's tables may never rest
+REPAIR_SECONDS = 3.0  # how often others' changes are looked into; a large cluster's routes may never rest
 RETRY_SECONDS = 10.0
 AUDIT_SECONDS = 60.0  # for what the kernel does not announce
 SAMPLE_SECONDS = 5.0
@@ -28,12 +31,19 @@ _SHOWN = 3  # causes, and pods for each cause, in a status
 log = logging.getLogger(__name__)
 
 
+class _Saved(Struct, frozen=True, rename="camel"):
+    """For a cleanup that does not know the cgroup layout. All else of ours is found in the kernel."""
+
+    net_cls: str | None
+
+
 class Network:
     name = "network"
 
     def __init__(self, store: Store, layout: Layout | None, clock: Callable[[], float] = time.monotonic) -> None:
-        del store  # what is ours is recognised in the kernel, so restoring works after a lost checkpoint too
-        self._shaper = Shaper(layout.unified if layout else None)
+        self._store = store
+        self._saved = store.load(self.name, _Saved) if layout is None else _Saved(net_cls_folder(layout))
+        self._shaper = Shaper(HostPods(layout, self._saved.net_cls if self._saved else None))
         self._clock = clock
         self._metrics = NetworkMetrics()
         self._pods: tuple[LocalPod, ...] = ()
@@ -70,12 +80,15 @@ class Network:
             self._shaper.clear()
         finally:
             self.close()
+        self._store.delete(self.name)
 
     def close(self) -> None:
         """Let go of the sockets, as the end of the process would. The shaping stays."""
         self._shaper.close()
 
     def _reconcile(self, tick: Tick, policy: NetworkPolicy) -> FeatureStatus:
+        if tick.enforcing and self._saved and self._saved.net_cls:
+            self._store.save(self.name, self._saved)
         act = self._shaper.apply if tick.enforcing else self._shaper.preview
         try:
             plan = act(policy, self._members)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from cotenant.host.network.programs import path_word
 from cotenant.protection.network.members import Address
-from cotenant.protection.network.rules import HostPod, Rules
+from cotenant.protection.network.rules import HostPod, Rules, Tag
 from cotenant.protection.network.shares import WAYS, Way
 from cotenant.protection.network.tree import HANDLES, LARGEST_PACKET, SHARED_QUEUES
 
@@ -92,6 +92,8 @@ def _base_chain(table: str, hook: str) -> str:
 
 
 def _owned_by(pod: HostPod) -> str:
+    if isinstance(pod.cgroup, Tag):
+        return f"meta cgroup {pod.cgroup.number}"
     return f"socket cgroupv2 level {pod.cgroup.level} {path_word(os.path.relpath(pod.cgroup.path, _NFT_CGROUP_ROOT))}"
 
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cotenant.host.network import survey, tc_scripts
+from cotenant.host.network.host_pods import HostPods
 from cotenant.host.network.links import Link, read_links
 from cotenant.host.network.netlink import ROUTE, Announcements, Netlink
 from cotenant.host.network.nft_scripts import HOST_TABLE, POD_TABLE
@@ -42,12 +43,11 @@ class Plan(Struct, frozen=True):
 
 
 class Shaper:
-    def __init__(self, unified_cgroups: str | None) -> None:
-        self._unified_cgroups = unified_cgroups
+    def __init__(self, host_pods: HostPods) -> None:
+        self._host_pods = host_pods
         self._netlink = Netlink(ROUTE)
         self._tables = Tables()
         self._announcements: Announcements | None = None
-        self._generation = b""
         self._hooks_we_made: set[int] = set()  # remembered in case someone deletes the filters that mark them
         self._shaped: dict[Way, Link] = {}
 
@@ -69,11 +69,10 @@ class Shaper:
             self._clear()
 
     def disturbed(self) -> bool:
-        """Whether any link, route, qdisc or nft table has changed since the last call. It costs two system calls."""
+        """Whether any link, route or qdisc, or an nft table of ours, has changed since the last call."""
         if self._announcements is None:
             self._announcements = Announcements(_LINKS_QDISCS_AND_ROUTES)
-        before, self._generation = self._generation, self._tables.generation()
-        return self._announcements.any_since_last_asked() or before != self._generation
+        return self._announcements.any_since_last_asked() | self._tables.disturbed()
 
     def counters(self) -> dict[Way, dict[int, LiveClass]]:
         return {way: read_classes(self._netlink, link.index, HANDLES[way]) for way, link in self._shaped.items()}
@@ -100,7 +99,7 @@ class Shaper:
         trees = {way: plan_tree(policy, way, total, uplink.mtu, members) for way in WAYS if not conflicts[way]}
         outside = survey.outside_links(kernel, uplink)
         pod_links, link_gaps = survey.find_pod_links(self._netlink, kernel, outside, members)
-        cgroups, cgroup_gaps = survey.find_cgroups(self._unified_cgroups, members)
+        cgroups, cgroup_gaps = self._host_pods.find(members)
         rules = plan_rules(trees, members, tuple(link.index for link in outside), cgroups)
         gaps = [*(Gap(way, why) for way, why in conflicts.items() if why), *link_gaps, *cgroup_gaps]
         return Plan(uplink, total, trees, rules, outside, pod_links if "ingress" in trees else [], gaps)
@@ -153,10 +152,11 @@ class Shaper:
         return commands
 
     def _set_host_rules(self, rules: Rules) -> list[Gap]:
+        self._host_pods.tag(pod.cgroup for pod in rules.host.pods)
         try:
             self._tables.set_host(rules)
         except ProgramError as error:
-            return [Gap("the traffic of hostNetwork pods", f"matching by cgroup needs Linux 5.13; {error}")]
+            return [Gap("the traffic of hostNetwork pods", f"{error} (matching cgroup v2 needs Linux 5.13)")]
         return []
 
     def _clear(self) -> None:
@@ -173,3 +173,4 @@ class Shaper:
             run_script("ip", [f"link del dev {IFB}"])
         self._tables.remove(POD_TABLE)
         self._tables.remove(HOST_TABLE)
+        self._host_pods.tag(())

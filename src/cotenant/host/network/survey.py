@@ -1,8 +1,6 @@
 """What the node's network looks like, and which parts of it we can shape without touching what is someone else's."""
 
-import contextlib
 from collections.abc import Mapping, Sequence, Set
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,7 +12,6 @@ from cotenant.host.network.tc_scripts import IFB, IN_OUR_QDISC, Hook, is_our_roo
 from cotenant.model.errors import CotenantError, quoted
 from cotenant.model.node_policy.resources import NetworkPolicy
 from cotenant.protection.network.members import Member
-from cotenant.protection.network.rules import Cgroup, needs_cgroup
 
 _TUNNELS = frozenset(("vxlan", "geneve", "ipip", "ip6tnl", "sit", "gre", "gretap", "ip6gre", "wireguard"))
 _CILIUM_LINK = "cilium_host"
@@ -127,19 +124,6 @@ def find_pod_links(
             if not conflict or (hook and hook.our_preferences):  # if we were there first, we stay
                 links[link.index] = link
     return list(links.values()), gaps
-
-
-def find_cgroups(unified: str | None, members: Sequence[Member]) -> tuple[dict[str, Cgroup], list[Gap]]:
-    """The cgroups of hostNetwork pods, by pod key. `unified` is where the cgroup v2 hierarchy is mounted."""
-    cgroups, gaps = {}, []
-    for member in filter(needs_cgroup, members):
-        if unified is None:
-            gaps.append(Gap("hostNetwork traffic", "no cgroup v2 hierarchy holds the pods", member.key))
-        elif member.cgroup:
-            path = f"{unified}/{member.cgroup}"
-            with contextlib.suppress(FileNotFoundError):  # the pod has no process yet, or none any more
-                cgroups[member.key] = Cgroup(path, member.cgroup.count("/") + 1, Path(path).stat().st_ino)
-    return cgroups, gaps
 
 
 def _hook_conflict(kernel: Kernel, link: Link) -> str | None:

@@ -22,11 +22,14 @@ class Tables:
 
     def __init__(self) -> None:
         self._netlink = Netlink(NETFILTER)
+        self._generation: bytes | None = None
         self._written: dict[str, tuple[Rules, Contents | None]] = {}
 
-    def generation(self) -> bytes:
-        """Changes whenever anyone changes any table."""
-        return attributes(self._get(_GET_GENERATION, _INET) or b"").get(_GENERATION, b"")
+    def disturbed(self) -> bool:
+        """Whether someone has changed our tables since the last call. They are read only if some table has changed."""
+        before = self._generation
+        self._generation = attributes(self._get(_GET_GENERATION, _INET) or b"").get(_GENERATION)
+        return before != self._generation and any(self._held(table) is None for table in self._written)
 
     def set_pods(self, rules: Rules) -> None:
         self._write(POD_TABLE, rules, nft_scripts.pod_table_changes(self._held(POD_TABLE), rules))

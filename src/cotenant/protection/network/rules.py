@@ -18,10 +18,17 @@ class Cgroup(Struct, frozen=True):
     inode: int  # what the kernel matches; a folder that is made again has another
 
 
+class Tag(Struct, frozen=True):
+    """A pod's folder in the net_cls hierarchy of cgroup v1, and the number that it gives the pod's sockets."""
+
+    path: str
+    number: int
+
+
 class HostPod(Struct, frozen=True):
     """A hostNetwork pod, known by its sockets' cgroup."""
 
-    cgroup: Cgroup
+    cgroup: Cgroup | Tag
     qos: ClassName
     egress_queue: int | None
     ingress_limit: int | None
@@ -41,7 +48,7 @@ class Rules(Struct, frozen=True):
 
 
 def plan_rules(
-    trees: Mapping[Way, Tree], members: Sequence[Member], outside: tuple[int, ...], cgroups: Mapping[str, Cgroup]
+    trees: Mapping[Way, Tree], members: Sequence[Member], outside: tuple[int, ...], cgroups: Mapping[str, Cgroup | Tag]
 ) -> Rules:
     """The rules for the directions in `trees`. `cgroups` holds, by key, the hostNetwork pods that can be told apart."""
     queues = {

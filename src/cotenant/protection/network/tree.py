@@ -92,14 +92,14 @@ def plan_tree(policy: NetworkPolicy, way: Way, total: int, mtu: int, members: Se
         queue_of[member.key] = SHARED_QUEUES[member.qos]
         limit = bits(member.limits.get(way), total)
         if 0 < limit < ceilings[member.qos]:
-            minor = queue_of[member.key] = _own_queue(member, classes)
+            minor = queue_of[member.key] = number_for(member, classes)
             limit_of[member.key] = limit = usable_rate(limit, total)
             classes[minor] = htb(minor, CLASS_IDS[member.qos], MIN_RATE, limit, member.qos)
     return Tree(way, shares, tuple(classes.values()), queue_of, limit_of)
 
 
-def _own_queue(member: Member, taken: Container[int]) -> int:
-    """Derived from the pod alone, so that it survives a restart and other pods' coming and going."""
+def number_for(member: Member, taken: Container[int]) -> int:
+    """A number derived from the pod, so that it survives a restart and other pods' coming and going."""
     place = crc32(f"{member.key} {member.uid} {member.qos}".encode())
     while POD_QUEUES[place % len(POD_QUEUES)] in taken:
         place += 1
