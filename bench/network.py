@@ -12,14 +12,18 @@ import time
 
 from bench.results import Figure, print_results
 from cotenant.protection.network.shares import WAYS
+from tests.bed.control_plane import ControlPlane
+from tests.bed.nodes import real_nodes
 from tests.bed.waiting import eventually
 from tests.network.bed import MBIT, PAYLOAD_SHARE, Bed, policy
+from tests.network.real_cluster import RealCluster
+from tests.network.traffic import measure, near, settles
 
 BOTTLENECK, TOTAL = 100, 95
 POLICY = policy(TOTAL, LSR=(50, 100), LS=(30, 100), BE=(10, 80))
 # Percentages of the total, worked out from the policy by hand. The 10% that nobody requests goes to LSR.
 DUE = ({"LSR": 100}, {"LS": 100}, {"BE": 80}, {"LSR": 60, "LS": 30, "BE": 10})
-WARM_UP, SECONDS, PINGS = 2, 5, 1000
+WARM_UP, SECONDS, PINGS = 2, 4, 800
 LOST_PING_MS = 1000.0
 PODS = 110
 
@@ -28,7 +32,7 @@ def main():
     if os.geteuid():
         sys.exit("this benchmark makes network namespaces, which needs root")
     figures, details = [], {}
-    for part in (rates_and_round_trips, throughput_ceiling, agent_cost):
+    for part in (rates_and_round_trips, throughput_ceiling, agent_cost, edits_on_real_nodes):
         print(f"Measuring {part.__name__.replace('_', ' ')}", file=sys.stderr)
         figures += part(details)
     print_results(figures, **details)
@@ -129,6 +133,36 @@ def idle_minutes(agent, minutes):
     for _ in range(minutes * 60):
         agent.now += 1
         agent.feature.run(agent.tick)
+
+
+def edits_on_real_nodes(details):
+    with ControlPlane() as plane, real_nodes(plane, 2) as nodes, contextlib.ExitStack() as stack:
+        plane.use_crds()
+        cluster, figures = RealCluster(plane, nodes, stack), []
+        for way in WAYS:
+            with cluster.stream(cluster.batch, way) as transfer:
+                cluster.limit_batch(40, [way])
+                settles(near(transfer, 40))
+                times = [seconds_to_follow(cluster, transfer, way, mbit) for mbit in (10, 40, 10, 40)]
+            details[f"{way}_apply_runs"] = [round(each, 2) for each in times]
+            meaning = "slowest of 4: from starting kubectl apply to the new rate between real pods"
+            figures.append(Figure(f"{way}_apply_seconds", max(times), meaning, at_most=2))
+        plane.stop_guests()
+        return figures
+
+
+def seconds_to_follow(cluster, transfer, way, mbit):
+    """Until the end of the first quarter second in which the receiver gets the new rate, within a fifth."""
+    started = time.monotonic()
+    cluster.limit_batch(mbit, [way])
+
+    def follows():
+        return abs(measure(transfer, seconds=0.25)[0] / (mbit * PAYLOAD_SHARE) - 1) < 0.2
+
+    eventually(follows, "the new rate", interval=0)
+    taken = time.monotonic() - started
+    settles(near(transfer, mbit))
+    return taken
 
 
 def enforce(agent, wanted, bed):
