@@ -1,0 +1,35 @@
+# Any Debian-like base whose python3 is 3.11 or later will do.
+ARG BASE_IMAGE=debian:bookworm-slim
+
+FROM ${BASE_IMAGE} AS runtime
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3 iproute2 nftables \
+    && rm -rf /var/lib/apt/lists/* /var/cache/apt /var/log/* /usr/share/doc/* /usr/share/man/*
+
+# For a package mirror, pass the secrets pip.conf and, if the mirror has its own authority, pip-ca.crt,
+# which pip.conf can name as /run/secrets/pip-ca.crt.
+FROM runtime AS build
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-pip python3-venv
+WORKDIR /source
+COPY pyproject.toml constraints.txt LICENSE README.md ./
+COPY src src
+RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf --mount=type=secret,id=pip-ca.crt \
+    python3 -m venv --without-pip /opt/cotenant \
+    && python3 -m pip --python /opt/cotenant/bin/python install --no-cache-dir --constraint constraints.txt .
+# pip has compiled each module, which a read-only container cannot. The kubernetes package is half of all bytes,
+# and serves only to read a kubeconfig, so it loses that and its asynchronous twin.
+RUN cd /opt/cotenant/lib/python3*/site-packages \
+    && rm -rf kubernetes/aio \
+    && find kubernetes -name __pycache__ -prune -exec rm -rf {} + \
+    && find numpy -type d -name tests -prune -exec rm -rf {} + \
+    && /opt/cotenant/bin/python -B -c 'import numpy, cotenant.kube.kubeconfig'
+
+FROM runtime
+LABEL org.opencontainers.image.title="Cotenant" org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=build /opt/cotenant /opt/cotenant
+# Each thread of numpy's maths library costs memory, and it would start one for each CPU of the node.
+ENV PATH=/opt/cotenant/bin:/usr/sbin:/usr/bin:/sbin:/bin OPENBLAS_NUM_THREADS=1
+# The chart runs only the agent as root.
+USER 65532:65532
+ENTRYPOINT ["cotenant"]
+CMD ["--help"]

@@ -1,0 +1,44 @@
+{{- /* What Cotenant and its users need of the cluster. Whatever somebody else has made is used as it is. */}}
+{{- $policyNamespace := "koordinator-system" }}
+{{- if and .Values.createPolicyNamespace (ne .Release.Namespace $policyNamespace) }}
+{{- if include "cotenant.mayOwn" (list . "v1" "Namespace" $policyNamespace) }}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ $policyNamespace }}
+  annotations:
+    # It holds the users' policy.
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+{{- end }}
+{{- end }}
+
+{{- range $name, $value := .Values.priorityClasses }}
+{{- if and $.Values.manager.enabled (not (kindIs "invalid" $value)) }}
+{{- if include "cotenant.mayOwn" (list $ "scheduling.k8s.io/v1" "PriorityClass" $name) }}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: {{ quote $name }}
+  labels: {{- include "cotenant.labels" (list $ "priority-class") | nindent 4 }}
+value: {{ int $value }}
+preemptionPolicy: Never  # its value is above that of pods with no class
+description: For pods that run on capacity lent by Cotenant.
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- if contains "-gke" .Capabilities.KubeVersion.Version }}
+---
+# GKE admits pods of the system priority classes only to namespaces that have a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+{{ include "cotenant.metadata" (list . "critical-pods") }}
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+{{- end }}
