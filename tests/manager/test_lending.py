@@ -141,6 +141,23 @@ def test_switching_to_observe_withdraws_what_we_lent_but_not_what_a_peer_has_pub
     eventually_equal(lambda: (api.names(kinds.NODE_SLO), api.names(kinds.CUSTOM_NODE_CONFIG)), (["c"], []))
 
 
+def test_a_controller_that_keeps_overwriting_is_reported_and_not_fought(cluster, api):
+    start_lending(cluster, "a")
+    cluster.await_delivered()
+    slo = api.get(kinds.NODE_SLO, "a")["spec"]
+
+    def overwrite():
+        cluster.publish_as_peer("a", "1234")
+        api.patch(kinds.NODE_SLO, "a", {"spec": {"cpuBurstStrategy": {"policy": "auto"}}})
+        return len(api.list(kinds.EVENT, fields="reason=Contested")) == 2
+
+    eventually(overwrite)
+    overwrite()
+    consistently(lambda: cluster.lent("a") == 1234 and api.get(kinds.NODE_SLO, "a")["spec"] != slo, seconds=0.5)
+    cluster.report("a", system=10)  # a new amount is no repair, and does not wait
+    eventually_equal(lambda: cluster.lent("a"), 50_000, timeout=20)
+
+
 def test_an_agent_can_ask_only_for_our_own_pressure_taint(cluster, api):
     admins = {"key": "dedicated", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}
     api.create(objects.node("a", taints=[admins]))

@@ -35,8 +35,8 @@ class Announcer:
         metrics.HALTED_CONFIGS.set(sum(problem.reason == "RolloutHalted" for problem in problems))
 
     def _edited(self, configs: list[Manifest]) -> Iterator[Manifest]:
-        before, self._contents = self._contents, {_uid(each): _content(each) for each in configs}
-        return (each for each in configs if before.get(_uid(each)) != _content(each))
+        before, self._contents = self._contents, {_uid(each): content_of(each) for each in configs}
+        return (each for each in configs if before.get(_uid(each)) != content_of(each))
 
     def _warn(self, problem: Problem) -> None:
         manifest = problem.manifest
@@ -48,5 +48,6 @@ def _uid(manifest: Manifest) -> str:
     return str(manifest.metadata.get("uid", ""))
 
 
-def _content(manifest: Manifest) -> object:
-    return manifest.body.get("spec") or manifest.body.get("data")
+def content_of(manifest: Manifest) -> object:
+    """What an operator wrote, as opposed to what the manager writes back."""
+    return manifest.body.get("spec") or manifest.body.get("data"), "deletionTimestamp" in manifest.metadata

@@ -11,6 +11,7 @@ from cotenant.kube.errors import ConflictError, NotFoundError
 from cotenant.kube.queue import WorkQueue
 from cotenant.manager import metrics
 from cotenant.manager.plan import Parcel
+from cotenant.manager.repairs import Repairs
 from cotenant.manager.stored import CREATED, STAMP, Stored
 from cotenant.manager.term import Term
 from cotenant.model import kinds
@@ -29,6 +30,7 @@ class Keeper(ABC):
         self._term = term
         self._client = term.client
         self._cache = cache
+        self._repairs = Repairs(cache.kind.name, term.events)
 
     async def run(self) -> None:
         await self._cache.wait_synced()
@@ -64,6 +66,7 @@ class Keeper(ABC):
             await self._term.planned.wait()
         node, row = self._term.view.nodes.rows.get(name), self._cache.rows.get(name)
         if node is None:
+            self._repairs.forget(name)
             await self._clear_up_after(name, row)
         elif (parcel := self._term.parcel(name)) and not self._cache.absent:
             await self._keep(node, parcel, row)
@@ -101,6 +104,11 @@ class Keeper(ABC):
             return None
         self._count("update")
         return patched
+
+    def _defers_repair(self, node: Node) -> bool:
+        if wait := self._repairs.delay(node):
+            self.queue.add_after(node.name, wait)
+        return wait > 0
 
     def _owner_steps(self, node: Node, row: Stored) -> list[Object]:
         """The garbage collector would take the objects of a Node that has been registered anew."""

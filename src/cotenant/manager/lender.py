@@ -19,6 +19,7 @@ from cotenant.lending.publishing import Publication, publish
 from cotenant.manager import metrics
 from cotenant.manager.loans import Loans, loan_patch, loans_of
 from cotenant.manager.plan import Parcel
+from cotenant.manager.repairs import Repairs
 from cotenant.manager.stored import Stored
 from cotenant.manager.term import Term
 from cotenant.model import kinds, names
@@ -51,6 +52,7 @@ class Lender:
         self._open: dict[str, bool] = {}  # whether a node takes new batch pods
         self._lendable = metrics.Total(metrics.LENDABLE)
         self._lent = metrics.Total(metrics.LENT)
+        self._repairs = Repairs("lent resources", term.events)
         self._pods.subscribe(self._on_pod)
         term.follow(term.view.nodes, lambda node: node, self.queue.add)
         term.follow(term.objects.metrics, lambda row: row.reading, self.queue.add)
@@ -87,11 +89,14 @@ class Lender:
             values, closed_because = dict.fromkeys(loans_of(node)), "Cotenant is being uninstalled"
         else:
             values, closed_because = self._decide(node, parcel, time.time())
+        lent = {resource: value for resource, value in values.items() if value is not None}
         if patch := loan_patch(node, values):
+            if lent == self._lent.share(name) and (wait := self._repairs.delay(node)):
+                self.queue.add_after(name, wait)
+                return
             with suppress(NotFoundError):
                 await self._term.client.merge_patch(kinds.NODE, name, patch, status=True)
                 metrics.WRITES.labels(kinds.NODE.name, "lend").inc()
-        lent = {resource: value for resource, value in values.items() if value is not None}
         self._lent.set(name, lent)
         self._announce(node, lent, closed_because, wrote=patch is not None)
 
@@ -140,6 +145,7 @@ class Lender:
     def _forget(self, name: str) -> None:
         self._publications.pop(name, None)
         self._open.pop(name, None)
+        self._repairs.forget(name)
         self._lendable.set(name, {})
         self._lent.set(name, {})
 

@@ -29,6 +29,9 @@ class Total:
         self._gauge = gauge
         self._shares: dict[str, Mapping[str, int]] = {}
 
+    def share(self, node: str) -> Mapping[str, int]:
+        return self._shares.get(node, {})
+
     def set(self, node: str, share: Mapping[str, int]) -> None:
         before = self._shares.pop(node, {})
         if share:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from cotenant.dialects.koordinator.slo.last_good import LastGood
 from cotenant.kube.queue import WorkQueue
 from cotenant.manager import metrics
-from cotenant.manager.announcer import Announcer
+from cotenant.manager.announcer import Announcer, content_of
 from cotenant.manager.options import ManagerOptions
 from cotenant.manager.plan import Plan, make_plan, memory_of
 from cotenant.manager.state import State, write_state
@@ -16,9 +16,9 @@ from cotenant.manager.stored import Stored
 from cotenant.manager.term import Term
 from cotenant.model.errors import CotenantError
 
-_PLAN, _STATE = "plan", "state"
-# A plan covers all nodes, so after a change of nodes it waits this many times its own duration. However fast nodes
-# come and go, planning then takes a fixed share of the CPU.
+_PLAN, _RESTED, _STATE = "plan", "plan when rested", "state"
+# A plan covers all nodes, so for anything but an edit of policy it waits this many times its own duration. However
+# fast nodes change, planning then takes a fixed share of the CPU.
 _REST_FACTOR = 9
 _MAX_REST_SECONDS = 5.0
 _STORE_SECONDS = 2.0
@@ -35,9 +35,11 @@ class Planner:
         self._announcer = Announcer(term.events)
         self._queue = WorkQueue[str]("plan", max_backoff_seconds=10)
         self._rested_at = 0.0
+        self._is_outdated = False
         for cache in term.view.policies:
-            term.follow(cache, lambda manifest: manifest, lambda _: self._queue.add(_PLAN))
-        term.subscriptions.callback(term.view.on_fleet_change(self._on_fleet_change))
+            term.follow(cache, content_of, lambda _: self._queue.add(_PLAN))
+            term.follow(cache, lambda manifest: manifest, lambda _: self._plan_when_rested())
+        term.subscriptions.callback(term.view.on_fleet_change(self._plan_when_rested))
         term.subscriptions.callback(term.view.states.subscribe(self._on_state))
         term.objects.policies.subscribe(self._on_report)
 
@@ -46,8 +48,9 @@ class Planner:
         self._queue.add(_PLAN)
         await self._queue.run(self._handle)
 
-    def _on_fleet_change(self) -> None:
-        self._queue.add_after("nodes", self._rested_at - time.monotonic())
+    def _plan_when_rested(self) -> None:
+        self._is_outdated = True
+        self._queue.add_after(_RESTED, self._rested_at - time.monotonic())
 
     def _on_state(self, _key: str, _old: State | None, new: State | None) -> None:
         self._stored = new
@@ -55,15 +58,24 @@ class Planner:
 
     def _on_report(self, _node: str, old: Stored | None, new: Stored | None) -> None:
         if _failed(old) != _failed(new):
-            self._queue.add(_PLAN)
+            self._plan_when_rested()
 
     async def _handle(self, key: str) -> None:
         if key == _STATE:
             await self._store()
-            return
+        elif key == _PLAN or (self._is_outdated and time.monotonic() >= self._rested_at):
+            await self._plan_at_a_standstill()
+        elif self._is_outdated:
+            self._plan_when_rested()
+
+    async def _plan_at_a_standstill(self) -> None:
+        self._is_outdated = False
         self._term.planned.clear()
         try:
             await self._plan()
+        except Exception:
+            self._is_outdated = True
+            raise
         finally:
             self._term.planned.set()
 

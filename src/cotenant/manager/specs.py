@@ -59,6 +59,8 @@ class SpecKeeper(Keeper):
             await self._give_up(node.name, row)
             return
         if row is None or self._owner_steps(node, row) or not self._holds(row, wanted):
+            if row and self._was_overwritten(row, wanted) and self._defers_repair(node):
+                return
             try:
                 await self._write(node, wanted, self._annotations(wanted, parcel, row), row)
             except (InvalidError, ForbiddenError) as error:
@@ -74,6 +76,10 @@ class SpecKeeper(Keeper):
             return True
         echo = self._echoes.get(wanted)
         return echo is not None and echo.spec == row.spec and time.monotonic() < (echo.retry_at or float("inf"))
+
+    def _was_overwritten(self, row: Stored, wanted: Document) -> bool:
+        echo = self._echoes.get(wanted)
+        return row.stamp == wanted.digest and row.spec not in (wanted.spec, echo and echo.spec)
 
     async def _write(self, node: Node, wanted: Document, annotations: Object, row: Stored | None) -> None:
         if row is None:

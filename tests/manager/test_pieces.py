@@ -1,0 +1,45 @@
+"""Decisions that need no server."""
+
+import pytest
+from msgspec.structs import replace
+
+from cotenant.dialects.koordinator.slo.last_good import LastGood
+from cotenant.manager.documents import document
+from cotenant.manager.loans import LENT_ANNOTATION, loan_patch, loans_of
+from cotenant.manager.state import State
+from cotenant.manager.view import View
+from cotenant.model.findings import Manifest
+from cotenant.model.names import BATCH_CPU
+from cotenant.model.node import Node
+from tests.policy.objects import config_map, strategies
+
+
+def test_added_defaults_are_no_loss_but_a_dropped_or_changed_value_is_named():
+    wanted = document({"a": {"off": None, "empty": {}, "zero": 0}, "list": [{"x": 1}]})
+    assert wanted.lost_in({"a": {"zero": 0, "default": 5}, "list": [{"x": 1, "y": 2}]}) == []
+    assert wanted.lost_in({"a": {"off": True}, "list": [{}]}) == ["spec.a.off", "spec.a.zero", "spec.list[0].x"]
+
+
+@pytest.mark.parametrize("record", ["{", "[]", '{"values": {"cpu": 8000}}', f'{{"values": {{"{BATCH_CPU}": 7}}}}'])
+def test_a_damaged_forged_or_outdated_record_makes_nothing_ours_to_withdraw(record):
+    node = Node("a", annotations={LENT_ANNOTATION: record}, capacity={"cpu": 8000, BATCH_CPU: 5})
+    assert loans_of(node) == {}
+    assert loan_patch(node, {})["status"] == {"capacity": {}, "allocatable": {}}
+
+
+def test_the_record_of_the_first_release_is_still_read():
+    node = Node("a", annotations={LENT_ANNOTATION: f'{{"version":1,"values":{{"{BATCH_CPU}":5}}}}'})
+    node = replace(node, capacity={BATCH_CPU: 5}, allocatable={BATCH_CPU: 5})
+    assert loans_of(node) == {BATCH_CPU: 5}
+    assert loan_patch(node, {BATCH_CPU: 5}) is None
+
+
+def test_admission_follows_the_cluster_strategys_mode_also_while_its_text_is_broken():
+    view = View(None, "default")
+    assert view.cluster_mode() is None
+    view.slo_config.rows["ours"] = Manifest(config_map(own=strategies({"mode": "enforce"}, web={"mode": "observe"})))
+    assert view.cluster_mode() == "enforce"
+    view.slo_config.rows["ours"] = Manifest(config_map(own="{"))
+    paused = LastGood(texts={"cotenant-config": ('{"clusterStrategy": {"mode": "observe"}}',)})
+    view.states.rows["ours"] = State(last_good=paused)
+    assert view.cluster_mode() == "observe"
