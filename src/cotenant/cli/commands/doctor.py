@@ -1,0 +1,113 @@
+"""`cotenant doctor`: will Cotenant work on this cluster, or on this node?"""
+
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from cotenant.agent.site import Site
+from cotenant.cli import EXIT_COULD_NOT_RUN
+from cotenant.cli.installation import Installation, installation_options
+from cotenant.cli.site import site_options
+from cotenant.model.diagnosis import Diagnosis, is_healthy
+
+_CLUSTER_OPTIONS = ("kubeconfig", "context", "namespace")
+_NODE_OPTIONS = ("state_dir", "cgroup_mount", "cgroup_root", "proc", "host_root", "kubelet_dir", "interface")
+_WIDEST = 120
+
+
+@click.command("doctor")
+@click.option("--strict", is_flag=True, help="Fail on warnings and skipped checks too.")
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True, help="Format.")
+@installation_options
+@click.option("--node", is_flag=True, help="Examine the machine that this runs on. The options below go with it.")
+@site_options
+@click.option(
+    "--host-root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="/",
+    show_default=True,
+    help="Where the host's files are. In the agent's pod: /proc/1/root.",
+)
+@click.option(
+    "--kubelet-dir",
+    metavar="PATH",
+    default="/var/lib/kubelet",
+    show_default=True,
+    help="The kubelet's --root-dir, under --host-root.",
+)
+@click.option("--interface", metavar="NAME", help="The link to be shaped. Default: the default route's.")
+def command(
+    strict: bool,
+    output: str,
+    installation: Installation,
+    node: bool,
+    site: Site,
+    host_root: Path,
+    kubelet_dir: str,
+    interface: str | None,
+) -> None:
+    """Find what would not work on a cluster or a node.
+
+    Each finding says what it breaks and how to fix it. It changes nothing, and works before installation and with
+    read-only access. Exits 2 when it finds an error, or cannot run.
+
+    \b
+    Examples:
+      cotenant doctor                      the current cluster
+      cotenant doctor --strict -o json     in a pipeline, after an install
+      sudo cotenant doctor --node          the node that you are on
+    """
+    import json
+    import shutil
+
+    import msgspec
+
+    from cotenant.report.doctor_text import doctor_text
+    from cotenant.report.terminal import echo_lines
+
+    _refuse_idle_options(node)
+    diagnoses = _on_node(site, host_root, kubelet_dir, interface) if node else _on_cluster(installation)
+    healthy = is_healthy(diagnoses, strict)
+    if output == "json":
+        click.echo(json.dumps({"healthy": healthy, "findings": msgspec.to_builtins(diagnoses)}, indent=2))
+    else:
+        echo_lines(doctor_text(diagnoses, healthy, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)))
+    if not healthy:
+        raise click.exceptions.Exit(EXIT_COULD_NOT_RUN)
+
+
+def _refuse_idle_options(node: bool) -> None:
+    context = click.get_current_context()
+    for name in _CLUSTER_OPTIONS if node else _NODE_OPTIONS:
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            why = "does not go with --node, which reads only this machine" if node else "needs --node"
+            raise click.UsageError(f"--{name.replace('_', '-')} {why}")
+
+
+def _on_cluster(installation: Installation) -> list[Diagnosis]:
+    from cotenant.cli.progress import Progress
+    from cotenant.doctor.cluster_checks import judge_cluster
+    from cotenant.doctor.cluster_reading import read_cluster_facts
+
+    progress = Progress()
+    try:
+        facts = installation.run(lambda client: read_cluster_facts(client, installation.namespace, progress.show))
+    finally:
+        progress.clear()
+    return judge_cluster(facts)
+
+
+def _on_node(site: Site, host_root: Path, kubelet_dir: str, interface: str | None) -> list[Diagnosis]:
+    import sys
+
+    from cotenant.model.errors import CotenantError
+
+    if not sys.platform.startswith("linux"):
+        raise CotenantError("--node examines the machine that it runs on, and nodes run Linux")
+
+    from cotenant.doctor.node_checks import judge_host, judge_network
+    from cotenant.doctor.node_reading import Places, read_host, read_network
+
+    places = Places(site.cgroup_mount, site.cgroup_root, site.proc, site.state_dir, host_root, kubelet_dir)
+    return [*judge_host(read_host(places)), *judge_network(read_network(interface))]

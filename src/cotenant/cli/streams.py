@@ -1,0 +1,57 @@
+"""Standard streams that fail in one known way, whichever command or library writes to them."""
+
+import errno
+import io
+import os
+import select
+import sys
+from typing import Any, TextIO
+
+from cotenant.model.errors import CotenantError
+
+_STDIN, _STDOUT, _STDERR = range(3)
+
+
+class _Outlet(io.FileIO):
+    """Drops whatever follows a failed write.
+
+    A reader that has left, as `head` does, is no failure: the command finishes, so that its exit code is its verdict
+    and does not depend on who was faster. Trouble with stderr cannot be told to anyone.
+    """
+
+    _failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            while not self._failed:
+                written: int | None = super().write(data)
+                if written is not None:
+                    return written
+                select.select([], [self], [])  # the parent left the pipe non-blocking
+        except OSError as error:
+            self._failed = True
+            if self.fileno() == _STDOUT and error.errno not in (errno.EPIPE, errno.ECONNRESET):
+                raise CotenantError(f"cannot write to stdout: {error.strerror}") from error
+        return len(data)
+
+
+def guard_streams() -> None:
+    for number in (_STDIN, _STDOUT, _STDERR):
+        try:
+            os.fstat(number)
+        except OSError:  # closed: take its number, or the next file that is opened would get our output
+            os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
+    sys.stdin = sys.stdin or open(_STDIN, closefd=False)  # noqa: SIM115
+    sys.stdout = _guarded(_STDOUT, sys.stdout)
+    sys.stderr = _guarded(_STDERR, sys.stderr)
+
+
+def _guarded(number: int, original: TextIO | None) -> TextIO:
+    """A terminal gets its locale's encoding. Files and pipes get UTF-8, which JSON and YAML must be."""
+    is_terminal = os.isatty(number)
+    return io.TextIOWrapper(
+        io.BufferedWriter(_Outlet(number, "w", closefd=False)),
+        encoding=original.encoding if original and is_terminal else "utf-8",
+        errors="backslashreplace",
+        line_buffering=is_terminal or number == _STDERR,
+    )

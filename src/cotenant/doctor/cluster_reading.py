@@ -1,0 +1,241 @@
+"""Gathers the facts about a cluster. It stores nothing: its only writes are access reviews and dry runs."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from cotenant.doctor import definitions
+from cotenant.doctor.facts import ClusterFacts, Component, Definition, Need, PeerPod, Probe, Readings, Unseen
+from cotenant.doctor.needs import REGISTRATION, command_needs, component_needs
+from cotenant.doctor.peers import peer_program
+from cotenant.kube.client import Client, Object, Scope
+from cotenant.kube.errors import (
+    ApiError,
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    UnauthorizedError,
+    UnreachableError,
+)
+from cotenant.kube.transport import Request
+from cotenant.model import kinds, names
+from cotenant.model.kinds import Kind
+from cotenant.model.node_policy.status import State
+from cotenant.model.wire.common import Json, Meta, Wire
+from cotenant.model.wire.nodes import decode_node
+from cotenant.model.wire.readings import decode_node_metric, decode_node_sample
+
+T = TypeVar("T")
+
+_DAEMON_SET = Kind("apps", "v1", "DaemonSet", "daemonsets", True)
+_OURS = Scope(labels="app.kubernetes.io/name=cotenant")
+_UNFINISHED = Scope(fields="spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
+_ROLES = ("manager", "agent", "descheduler")
+_REVIEWS_AT_ONCE = 8
+
+# Each passes its schema and fails our webhook. The second serves while the first one's namespace does not exist.
+_BAD_POLICY: dict[Kind, Object] = {
+    kinds.CONFIG_MAP: {
+        "metadata": {"name": names.SLO_CONFIG_NAME, "namespace": names.SLO_CONFIG_NAMESPACE},
+        "data": {"colocation-config": "{ cotenant doctor"},
+    },
+    kinds.COLOCATION_PROFILE: {
+        "metadata": {"name": "cotenant-doctor"},
+        "spec": {"selector": {"matchExpressions": [{"key": "cotenant-doctor", "operator": "In"}]}},
+    },
+}
+
+
+class _Container(Wire):
+    image: str = ""
+    command: list[str] | None = None
+
+
+class _PodSpec(Wire):
+    containers: list[_Container]
+    node_name: str = ""
+
+
+class _Pod(Wire):
+    metadata: Meta
+    spec: _PodSpec
+
+
+async def read_cluster_facts(client: Client, namespace: str, progress: Callable[[str], None]) -> ClusterFacts:
+    version = await _seen(_version(client))
+    callers = dict.fromkeys(need for needs in command_needs(namespace).values() for need in needs)
+    components = await _seen(_components(client, namespace))
+    registered = await _seen(_is_registered(client))
+    return ClusterFacts(
+        namespace=namespace,
+        version=version,
+        denied_to_caller=await _seen(_denied(client, callers)),
+        components=components,
+        denied_to_components={} if isinstance(components, Unseen) else await _seen(_lacking(client, components)),
+        definitions=await _seen(_definitions(client)),
+        registered=registered,
+        probe=Probe("admitted") if registered is False else await _probe(client),
+        enforced_nodes=await _seen(_enforced_nodes(client)),
+        peers=await _seen(_peers(client, progress)),
+        readings=await _seen(_readings(client)),
+        now=time.time(),  # last, so that a long listing does not make readings look old or early
+    )
+
+
+async def _seen(reading: Awaitable[T]) -> T | Unseen:
+    try:
+        return await reading
+    except (UnreachableError, UnauthorizedError):
+        raise
+    except ApiError as error:
+        return _unseen(error)
+
+
+def _unseen(error: ApiError) -> Unseen:
+    if isinstance(error, ForbiddenError) and "is forbidden: User" in error.message:
+        return Unseen(f"you {str(error).removesuffix(f': {error.message}')}")
+    return Unseen(str(error), forbidden=False)
+
+
+async def _rows(client: Client, kind: Kind, decode: Callable[[Json], T], scope: Scope | None = None) -> list[T]:
+    """A kind that is not served has no rows, and an object that does not decode is as good as absent."""
+    rows = []
+    with suppress(NotFoundError):
+        async for raw in client.list_raw(kind, scope or Scope()):
+            with suppress(ValueError):
+                rows.append(decode(raw))
+    return rows
+
+
+async def _version(client: Client) -> str:
+    return str((await client.request(Request("read the version", "GET", "/version"))).get("gitVersion", ""))
+
+
+async def _is_registered(client: Client) -> bool:
+    return await client.find(kinds.VALIDATING_WEBHOOKS, REGISTRATION) is not None
+
+
+async def _denied(client: Client, needs: Iterable[Need], component: Component | None = None) -> list[Need]:
+    """What the caller, or a daemon's service account, may not do."""
+    plural, subject = "selfsubjectaccessreviews", {}
+    if component:
+        groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{component.namespace}"]
+        user = f"system:serviceaccount:{component.namespace}:{component.account}"
+        plural, subject = "subjectaccessreviews", {"user": user, "groups": groups}
+
+    async def allowed(need: Need) -> bool:
+        what = {"group": need.kind.group, "resource": need.kind.plural, "subresource": need.subresource}
+        attributes = what | {"verb": need.verb, "namespace": need.namespace, "name": need.name}
+        body = msgspec.json.encode({"spec": subject | {"resourceAttributes": attributes}})
+        request = Request(f"create {plural}", "POST", f"/apis/authorization.k8s.io/v1/{plural}", body=body)
+        return bool((await client.request(request)).get("status", {}).get("allowed"))
+
+    every, denied = list(needs), []
+    for start in range(0, len(every), _REVIEWS_AT_ONCE):
+        batch = every[start : start + _REVIEWS_AT_ONCE]
+        for need, answer in zip(batch, await asyncio.gather(*map(allowed, batch), return_exceptions=True), strict=True):
+            if isinstance(answer, BaseException):
+                raise answer
+            if not answer:
+                denied.append(need)
+    return denied
+
+
+async def _lacking(client: Client, components: Sequence[Component]) -> dict[Component, list[Need]]:
+    return {each: await _denied(client, component_needs(each), each) for each in components}
+
+
+async def _components(client: Client, namespace: str) -> list[Component]:
+    found = []
+    for kind in (kinds.DEPLOYMENT, _DAEMON_SET):
+        try:
+            workloads = await _rows(client, kind, msgspec.json.decode, _OURS)
+        except ForbiddenError:
+            workloads = await _rows(client, kind, msgspec.json.decode, Scope(namespace, _OURS.labels))
+        found += [component for workload in workloads if (component := _component(kind, workload))]
+    return sorted(found, key=lambda each: _ROLES.index(each.role))
+
+
+def _component(kind: Kind, workload: Object) -> Component | None:
+    metadata, pod, status = workload["metadata"], workload["spec"]["template"]["spec"], workload.get("status", {})
+    wanted, ready = workload["spec"].get("replicas", 1), status.get("readyReplicas", 0)
+    if kind == _DAEMON_SET:
+        wanted, ready = status.get("desiredNumberScheduled", 0), status.get("numberReady", 0)
+    for container in pod["containers"]:
+        words = (*container.get("command", ()), *container.get("args", ()))
+        if role := next((word for word in words if word in _ROLES), None):
+            account = pod.get("serviceAccountName") or "default"
+            return Component(role, kind.name, metadata["namespace"], metadata["name"], account, words, wanted, ready)
+    return None
+
+
+async def _definitions(client: Client) -> dict[Kind, Definition | None]:
+    return {kind: await _definition(client, kind) for kind in definitions.KINDS}
+
+
+async def _definition(client: Client, kind: Kind) -> Definition | None:
+    with suppress(ForbiddenError):
+        crd = await client.find(kinds.CRD, kind.qualified)
+        return definitions.definition_in(crd, kind) if crd else None
+    try:
+        request = Request(f"read the schema of {kind.api_version}", "GET", f"/openapi/v3/apis/{kind.api_version}")
+        return definitions.definition_published(await client.request(request), kind)
+    except NotFoundError:
+        return None
+
+
+async def _probe(client: Client) -> Probe | Unseen:
+    """The webhooks fail open, so only a refusal proves that the API server reaches them."""
+    obstacles = []
+    for kind, body in _BAD_POLICY.items():
+        try:
+            await client.create(kind, body, dry_run=True)
+        except ConflictError:  # it got past admission, as far as the stored object
+            pass
+        except (UnreachableError, UnauthorizedError):
+            raise
+        except ApiError as error:
+            if '.cotenant.dev" denied the request' in error.message:
+                return Probe("refused")
+            if "failed calling webhook" in error.message and '.cotenant.dev"' in error.message:
+                return Probe("failed", error.message)
+            obstacles.append(_unseen(error))
+            continue
+        return Probe("admitted")
+    return Unseen(f"{obstacles[0].why}, even as a dry run", obstacles[0].forbidden)
+
+
+async def _enforced_nodes(client: Client) -> dict[str, bool]:
+    def row(raw: Json) -> tuple[str, bool]:
+        policy = msgspec.json.decode(raw)
+        features = (policy.get("status") or {}).get("features") or ()
+        return policy["metadata"]["name"], any(each.get("state") == State.ENFORCED for each in features)
+
+    return dict(await _rows(client, kinds.NODE_POLICY, row))
+
+
+async def _peers(client: Client, progress: Callable[[str], None]) -> list[PeerPod]:
+    found, count, decoder = [], 0, msgspec.json.Decoder(_Pod)
+    async for page in client.pages(kinds.POD, _UNFINISHED):
+        for pod in map(decoder.decode, page.items or ()):
+            programs = {peer_program(each.command or (), each.image) for each in pod.spec.containers}
+            found += [PeerPod(each, pod.metadata.namespace or "", pod.spec.node_name) for each in programs if each]
+        count += len(page.items or ())
+        progress(f"Listing pods: {count:,}")
+    return found
+
+
+async def _readings(client: Client) -> Readings:
+    nodes = [node.name for node in await _rows(client, kinds.NODE, decode_node) if node.ready]
+    metrics = await _seen(_rows(client, kinds.NODE_METRIC, decode_node_metric))
+    samples = await _seen(_rows(client, kinds.NODE_METRICS, decode_node_sample))
+    return Readings(
+        nodes,
+        {} if isinstance(metrics, Unseen) else {m.node: m.updated for m in metrics if m.updated and m.total},
+        {} if isinstance(samples, Unseen) else {each.key: each.taken for each in samples if each.taken},
+        [source for source in (metrics, samples) if isinstance(source, Unseen)],
+    )
