@@ -19,6 +19,7 @@ from tests.protection.pods import BE, batch
 
 MEASURED_SECONDS = 60  # one of each periodic job, the NodeMetric report included
 EDITS = 100
+_AT_ONCE = 10
 _STIRRING = "trap 'exit 0' TERM; while :; do /bin/usleep 100000; done"
 
 
@@ -41,7 +42,8 @@ def everything_on(burst_percent=100):
             "beClass": {"memoryQOS": memory, "networkQOS": network, "cpuQOS": {"enable": True, "schedIdle": 1}},
         },
         system={"totalNetworkBandwidth": "10G"},
-        cotenant={"cpuMode": "pressure"},
+        # Every trigger is worked out each second, but the rush of starting all the pods must not cost any.
+        cotenant={"cpuMode": "pressure", "evictionCoolDownSeconds": 3600},
     )
 
 
@@ -64,7 +66,10 @@ def measure_footprint(plane, count):
         api.apply(everything_on())
         eventually(lambda: int(api.get("Node", node.name)["status"]["allocatable"]["kubernetes.io/batch-cpu"]) > 2000)
         print(f"Starting {count} pods", file=sys.stderr)
-        pods = [wait_for_pod(api, pod) for pod in [api.create(workload(number, node)) for number in range(count)]]
+        pods = []
+        for first in range(0, count, _AT_ONCE):
+            created = [api.create(workload(number, node)) for number in range(first, min(first + _AT_ONCE, count))]
+            pods += [wait_for_pod(api, pod) for pod in created]
         time.sleep(5)
 
         print(f"Measuring the agent for {MEASURED_SECONDS} s", file=sys.stderr)

@@ -125,7 +125,9 @@ class Rig:
 
     def measure(self, applications=()):
         self.pass_a_second()
-        return self._sampler.sample(self.now, self.local_pods(), applications, exact=True)
+        return self._sampler.sample(
+            self.now, self.local_pods(), applications, exact={pod.row.pod.uid for pod in self.pods}
+        )
 
     def pass_a_second(self):
         self.now += 1

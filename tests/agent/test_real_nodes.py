@@ -1,7 +1,6 @@
 """From `kubectl apply`, through the manager and the agent, to a real kubelet's cgroups and pods."""
 
 import os
-import re
 
 import pytest
 
@@ -73,10 +72,6 @@ class Cluster:
     def settings(self):
         return kernel_settings(self.mount)
 
-    def settled_settings(self):
-        """Once the kubelet has weighed the Burstable tier, which it does just after a pod starts."""
-        return eventually(lambda: (first := self.settings()) == self.settings() and first)
-
     def state(self, feature):
         return features(self.api)[feature]["state"]
 
@@ -115,15 +110,12 @@ def cluster(plane, crds, scheduler, node):
 )
 def test_applying_a_policy_changes_the_node_and_deleting_it_restores_the_node(cluster, config, lent):
     cluster.node.start_pod(objects.pod("job", **service(cpu="500m", memory="16Mi", labels=BE)))
-    before = cluster.settled_settings()
+    before = cluster.settings()
     cluster.start_agent()
     cluster.apply(config)
     eventually(lambda: lent in cluster.lent() and quota(cluster.best_effort))
-
-    def shown():
-        return run_cotenant("status", "--kubeconfig", cluster.plane.kubeconfig).stdout
-
-    eventually(lambda: re.search(r"n1\s.*applied", shown(), re.IGNORECASE), "cotenant status to show it applied")
+    shown = run_cotenant("status", "--kubeconfig", cluster.plane.kubeconfig, "--wait").stdout
+    assert "1 applied" in shown, shown
     cluster.delete(config)
     eventually_equal(cluster.settings, before)
     eventually_equal(cluster.lent, {})
@@ -209,7 +201,7 @@ def test_with_everything_on_the_kubelet_restarts_and_after_a_crash_cleanup_resto
     node.start_pod(objects.pod("web", requests=small, limits={"cpu": "500m"}))
     stray = node.start_pod(objects.pod("stray", labels=BE, requests=small, limits={"cpu": "1900m"}))
     node.start_pod(objects.pod("job", labels=BE))
-    before = cluster.settled_settings()
+    before = cluster.settings()
     cluster.start_agent()
     memory = {"enable": True, "minLimitPercent": 50, "throttlingPercent": 80}
     cluster.apply(

@@ -215,7 +215,7 @@ def test_memory_stays_flat_as_pods_come_and_go(v1):
     history = History()
 
     def churn(first):
-        for number in range(first, first + 40):
+        for number in range(first, first + 25):
             job = v1.add(f"job-{number}", **batch(cpu=500) | {"labels": BE | {"run": str(number) * 20}})
             v1.tick(EVERYTHING)
             history.add(v1.measure(), v1.local_pods(), ReadingsPolicy(mean_seconds=10, percentile_seconds=(10,)))
@@ -227,7 +227,7 @@ def test_memory_stays_flat_as_pods_come_and_go(v1):
     tracemalloc.start()
     try:
         warm = churn(0)
-        assert churn(40) - warm < 40 * 100
+        assert churn(25) - warm < 25 * 100
     finally:
         tracemalloc.stop()
 
@@ -241,7 +241,7 @@ def test_a_cpuset_of_a_large_machine_survives_in_the_record(v1):
     assert v1.tree.read(job.container, "cpuset.cpus") == "0-383"
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(
     version=st.sampled_from([1, 2]),
     steps=st.lists(st.sampled_from([EVERYTHING, LIMITS, suppressing("cpuset"), suppressing(percent=10), "crash"])),

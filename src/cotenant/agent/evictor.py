@@ -49,7 +49,7 @@ class Evictor:
         self._taints: dict[str, float] = {}
         self._last_eviction = clock()  # a restart is no way around the cool-down
         self._round: asyncio.Task[None] | None = None
-        self.is_watching_pods = False  # a demand stands, so the next sample should be exact
+        self.watched: set[str] = set()  # candidates of standing demands, whose next sample must be exact
 
     def statuses(self, tick: Tick) -> list[FeatureStatus]:
         def status(rule: Rule) -> FeatureStatus:
@@ -114,7 +114,7 @@ class Evictor:
                     failures[rule.name] = failure(f"eviction.{rule.name}", error)
         keys = [(due.rule, due.demand.subject) for due in standing]
         self._since, self._failures = {key: self._since.get(key, now) for key in keys}, failures
-        self.is_watching_pods = any(due.demand.candidates for due in standing)
+        self.watched = {uid for due in standing for uid in due.demand.relief}
         lasted = [now - self._since[key] for key in keys]
         return [due for due, age in zip(standing, lasted, strict=True) if age > 0 and age >= due.demand.hold_seconds]
 

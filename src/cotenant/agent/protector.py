@@ -83,7 +83,7 @@ class Protector:
 
     def _measure(self, pods: tuple[LocalPod, ...], settings: Settings, now: float) -> None:
         applications = settings.readings.host_applications
-        self._sample = sample = self._sampler.sample(now, pods, applications, exact=self._evictor.is_watching_pods)
+        self._sample = sample = self._sampler.sample(now, pods, applications, exact=self._evictor.watched)
         if sample:
             metrics.SAMPLES.inc()
             self._history.add(sample, pods, settings.readings)

@@ -1,6 +1,6 @@
 """Turns the kernel's counters into a Snapshot."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from cotenant.host.cgroups import Cgroups, Memory
 from cotenant.host.machine import Machine, Totals
@@ -22,15 +22,21 @@ class Sampler:
         self._samples = 0
 
     def sample(
-        self, now: float, pods: Sequence[LocalPod], applications: Sequence[HostApplication] = (), *, exact: bool = False
+        self,
+        now: float,
+        pods: Sequence[LocalPod],
+        applications: Sequence[HostApplication] = (),
+        *,
+        exact: Set[str] = frozenset(),
     ) -> Snapshot | None:
-        """None the first time, since CPU usage takes two readings. `exact` reads every pod's memory anew."""
+        """None the first time, since CPU usage takes two readings. The pods in `exact` have their memory read anew."""
         totals = self._machine.totals()
         last, self._last = self._last, (now, totals)
         seconds = now - last[0] if last else 0.0
         groups = {local.pod.uid: local.cgroup for local in pods if local.cgroup}
         outside = {each.name: cgroup for each in applications if (cgroup := self._cgroup_of(each))}
-        used, cache = self._read({*groups.values(), *outside.values()}, seconds, exact)
+        urgent = {cgroup for uid, cgroup in groups.items() if uid in exact}
+        used, cache = self._read({*groups.values(), *outside.values()}, seconds, urgent)
         if last is None or seconds <= 0:
             return None
         capacity = Usage(totals.cpus * 1000, totals.memory)
@@ -46,12 +52,12 @@ class Sampler:
             page_cache={key: cache[cgroup] for key, cgroup in (groups | outside).items() if cgroup in cache},
         )
 
-    def _read(self, cgroups: set[str], seconds: float, exact: bool) -> tuple[dict[str, Usage], dict[str, int]]:
+    def _read(self, cgroups: set[str], seconds: float, urgent: set[str]) -> tuple[dict[str, Usage], dict[str, int]]:
         self._samples += 1
         used, cache, counters = {}, {}, {}
         for cgroup in cgroups:
             before, cpu = self._counters.get(cgroup), self._cgroups.cpu_seconds(cgroup)
-            is_due = exact or (hash(cgroup) + self._samples) % _MEMORY_SAMPLES == 0
+            is_due = cgroup in urgent or (hash(cgroup) + self._samples) % _MEMORY_SAMPLES == 0
             memory = before[1] if before and not is_due else self._cgroups.memory(cgroup)
             if cpu is None or memory is None:
                 continue

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from cotenant.model.local import LocalPod, Snapshot
 
+SPIKE_SECONDS = 10  # a spike in CPU, or the dip that it makes in what the node can lend, evicts nobody
+
 
 class Moment(NamedTuple):
     """The CPU figures of one sample, in millicores."""

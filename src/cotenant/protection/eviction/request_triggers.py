@@ -16,12 +16,11 @@ from cotenant.model.node_policy.eviction import (
 )
 from cotenant.model.quantity import format_amount, format_cores
 from cotenant.protection.annotations import annotation
-from cotenant.protection.eviction.demand import Demand, Moment, Situation, relief_of
+from cotenant.protection.eviction.demand import SPIKE_SECONDS, Demand, Moment, Situation, relief_of
 from cotenant.protection.eviction.usage_triggers import may_evict_softly
 from cotenant.protection.eviction.victims import batch_or_opted_in, is_evictable, ranked
 from cotenant.protection.limits import lent
 
-DIP_SECONDS = 10  # what a node can lend dips with each spike of its services; a dip evicts nobody
 _RECLAIMED = (names.RECLAIMED_CPU, names.RECLAIMED_MEMORY)
 _CPU_ENHANCEMENT = "katalyst.kubewharf.io/cpu_enhancement"
 
@@ -72,7 +71,9 @@ def _oversold(
         f"over {above:g} times the {format_amount(resource, lendable)} that the node can lend"
     )
     excess = requested - lendable * min(down_to, above)
-    yield Demand(reason, excess, candidates, _requests(candidates, resource), max(hold_seconds, DIP_SECONDS), resource)
+    yield Demand(
+        reason, excess, candidates, _requests(candidates, resource), max(hold_seconds, SPIKE_SECONDS), resource
+    )
 
 
 def cpu_satisfaction(trigger: SatisfactionTrigger, now: Situation) -> Iterator[Demand]:
@@ -98,7 +99,7 @@ def cpu_satisfaction(trigger: SatisfactionTrigger, now: Situation) -> Iterator[D
         f"and the lower mark is {trigger.lower_percent}%"
     )
     shortfall = requested * trigger.upper_percent / 100 - limit
-    yield Demand(reason, shortfall, candidates, _requests(candidates, names.BATCH_CPU), DIP_SECONDS)
+    yield Demand(reason, shortfall, candidates, _requests(candidates, names.BATCH_CPU), SPIKE_SECONDS)
 
 
 def cpu_suppression(trigger: SuppressionTrigger, now: Situation) -> Iterator[Demand]:
@@ -118,7 +119,7 @@ def cpu_suppression(trigger: SuppressionTrigger, now: Situation) -> Iterator[Dem
                 f"reclaimed pods request {format_cores(requested)}, "
                 f"over {tolerance:g} times the {format_cores(supply)} that they can get"
             )
-            hold = max(trigger.tolerance_seconds, DIP_SECONDS)
+            hold = max(trigger.tolerance_seconds, SPIKE_SECONDS)
             excess, relief = requested - supply * tolerance, _requests(candidates, resource)
             yield Demand(reason, excess, candidates, relief, hold, f"{tolerance:g}")
 

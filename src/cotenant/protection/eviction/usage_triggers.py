@@ -10,7 +10,7 @@ from cotenant.model.local import LocalPod
 from cotenant.model.node_policy.eviction import FreeMemoryTrigger, RssOveruseTrigger, UsageTrigger
 from cotenant.model.quantity import CPU, MEMORY, format_amount, format_bytes
 from cotenant.protection.annotations import annotation
-from cotenant.protection.eviction.demand import Demand, Situation, relief_of
+from cotenant.protection.eviction.demand import SPIKE_SECONDS, Demand, Situation, relief_of
 from cotenant.protection.eviction.victims import batch_or_opted_in, is_evictable, ranked
 
 MEMORY_PRESSURE_TAINT = "node.katalyst.kubewharf.io/MemoryPressure"
@@ -46,7 +46,7 @@ def _over_threshold(trigger: UsageTrigger, now: Situation, resource: str, used: 
         f"node {resource} is at {used / capacity:.0%} ({format_amount(resource, used)}), "
         f"the threshold is {trigger.threshold_percent}%; freeing {format_amount(resource, excess)}"
     )
-    yield Demand(reason, excess, candidates, relief_of(candidates, usage))
+    yield Demand(reason, excess, candidates, relief_of(candidates, usage), SPIKE_SECONDS if resource == CPU else 0)
 
 
 def free_memory(trigger: FreeMemoryTrigger, now: Situation) -> Iterator[Demand]:
