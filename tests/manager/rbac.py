@@ -39,6 +39,7 @@ RETIRE_NAMESPACE_RULES = [
 ]
 
 STATUS_CLUSTER_RULES = [
+    rule("scheduling.koordinator.sh", "podmigrationjobs", "list"),
     rule("", "nodes", "list watch"),
     rule("", "configmaps", "list watch", names=f"slo-controller-config {_OWN}"),
     rule("cotenant.dev", "nodepolicies", "list watch"),

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from cotenant.model.moves_standing import MovesStanding
 from cotenant.model.node_policy.status import FeatureStatus, State
 
 
@@ -57,6 +58,7 @@ class Standing(Struct, frozen=True, kw_only=True, rename="camel"):
     nodes: dict[str, NodeStanding]
     problems: tuple[PolicyProblem, ...] = ()
     notes: tuple[str, ...] = ()
+    moves: MovesStanding = MovesStanding()
 
     def counts(self) -> dict[Stage, int]:
         found = Counter(node.state for node in self.nodes.values())

@@ -13,6 +13,7 @@ from cotenant.model.findings import listed
 from cotenant.model.node_policy.status import State
 from cotenant.model.quantity import format_amount
 from cotenant.model.standing import NodeStanding, Stage, Standing
+from cotenant.report.moves_text import moves_text
 from cotenant.report.terminal import aligned, counted
 
 _NAMES_SHOWN = 4
@@ -103,11 +104,15 @@ def _settings(standing: Standing, everything: bool) -> Iterator[str]:
             yield from _indented(aligned(table or [("all have their default",)]))
 
 
+def _moves(standing: Standing, everything: bool) -> Iterator[str]:
+    return moves_text(standing.moves, everything)
+
+
 def _notes(standing: Standing, _everything: bool) -> Iterator[str]:
     return (printable(f"Note: {note}") for note in standing.notes)
 
 
-SECTIONS: tuple[Section, ...] = (_problems, _stages, _not_enforced, _features, _lent, _settings, _notes)
+SECTIONS: tuple[Section, ...] = (_problems, _stages, _not_enforced, _features, _lent, _settings, _moves, _notes)
 
 
 def _grouped(said: Iterable[tuple[str, str]], everything: bool) -> Iterator[str]:

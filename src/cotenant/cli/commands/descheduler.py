@@ -8,22 +8,11 @@ import click
 from cotenant.balancing.config import Strategy
 from cotenant.cli import EXIT_REFUSED
 from cotenant.cli.daemon import DaemonOptions, daemon_options
-from cotenant.model.errors import BadValueError
-from cotenant.model.times import parse_duration
+from cotenant.cli.installation import DurationType
 
 if TYPE_CHECKING:
     from cotenant.kube.client import Client
     from cotenant.runtime.daemon import Daemon
-
-
-def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    try:
-        seconds = None if text is None else parse_duration(text)
-    except BadValueError as error:
-        raise click.BadParameter(str(error)) from error
-    if seconds is not None and seconds < 0:
-        raise click.BadParameter(f"{text} is negative")
-    return seconds
 
 
 @click.command("descheduler")
@@ -42,8 +31,7 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
 )
 @click.option(
     "--interval",
-    metavar="DURATION",
-    callback=_seconds,
+    type=DurationType(),
     help="Pause between rounds, in place of deschedulingInterval. With neither, or 0, one round runs.",
 )
 @click.option(

@@ -19,6 +19,9 @@ from cotenant.model.errors import BadValueError
     help="Wait for this. `delivered` needs no agents.  [default: applied]",
 )
 @click.option("--timeout", type=DurationType(), default="5m", show_default=True, help="How long to wait.")
+@click.option(
+    "--moves", "only_moves", is_flag=True, help="Only the descheduler's moves and back-offs. Needs no manager."
+)
 @click.option("--all", "everything", is_flag=True, help="Name every node, and show settings that have their default.")
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def command(
@@ -28,6 +31,7 @@ def command(
     wait: bool,
     goal: str | None,
     timeout: float,
+    only_moves: bool,
     everything: bool,
     output: str,
 ) -> None:
@@ -42,15 +46,29 @@ def command(
       cotenant status node-7                            one node, with its settings
       kubectl apply -f policy/ && cotenant status --wait --timeout 2m
       cotenant status -l pool=web -o json
+      cotenant status --moves                           what the descheduler is doing
     """
+    import msgspec
+
+    from cotenant.descheduler.standing import survey_moves
     from cotenant.manager.survey import Question, survey
     from cotenant.model.selectors import parse_selector
     from cotenant.model.standing import Stage
     from cotenant.model.times import format_duration
     from cotenant.report import status_text
+    from cotenant.report.moves_text import moves_text
     from cotenant.report.status_json import status_json
     from cotenant.report.terminal import echo_lines
 
+    if only_moves:
+        if selector or wait or goal:
+            raise click.UsageError("--moves cannot be combined with --selector, --wait or --for")
+        moves = installation.run(lambda client: survey_moves(client, nodes))
+        if output == "json":
+            click.echo(msgspec.json.format(msgspec.json.encode({"moves": moves})).decode())
+        else:
+            echo_lines(list(moves_text(moves, everything)) or ["No move is in flight, and no workload backs off."])
+        return
     try:
         labels = parse_selector(selector) if selector else None
     except BadValueError as error:
@@ -61,6 +79,8 @@ def command(
     standing = installation.run(
         lambda client: survey(client, question, lambda now: log.say(f"Waiting for {status_text.awaited(now, target)}"))
     )
+    chosen = standing.nodes.keys() if nodes or selector else ()
+    standing = msgspec.structs.replace(standing, moves=installation.run(lambda client: survey_moves(client, chosen)))
     if output == "json":
         click.echo(status_json(standing))
     else:
