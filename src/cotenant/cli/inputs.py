@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,8 @@ class Loaded:
     stored_configs: "list[Manifest] | None" = None  # the live cluster's own policy objects; None if none was read
     unavailable: "tuple[Kind, ...]" = ()  # kinds that the cluster does not serve, or would not let us list
     refused: "tuple[Kind, ...]" = ()  # those of them that it may hold all the same
+    saved_configs: "Sequence[Manifest]" = ()  # the policy objects of snapshots
+    written_configs: "Sequence[Manifest]" = ()  # and those of all other files
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,19 @@ class Inputs:
                 files.read(self.paths)
         finally:
             progress.clear()
-        cluster = builder.build()
+        cluster, from_files = builder.build(), (files.configs(saved=True), files.configs(saved=False))
         if live:
-            return Loaded(cluster, _first(self.now, time.time()), live.configs, tuple(live.unavailable), live.refused)
+            return Loaded(
+                cluster, _first(self.now, time.time()), live.configs, tuple(live.unavailable), live.refused, *from_files
+            )
         taken = max((head.taken for head in files.snapshots if head.taken is not None), default=None)
         refused = {name for head in files.snapshots for name in head.refused}
         missing = tuple(kind for kind in kinds if kind.qualified in refused)
         if missing:
             notify(f"the snapshot was taken without access to {', '.join(kind.qualified for kind in missing)}")
-        return Loaded(cluster, _first(self.now, taken, cluster.newest_reading(), time.time()), None, missing, missing)
+        return Loaded(
+            cluster, _first(self.now, taken, cluster.newest_reading(), time.time()), None, missing, missing, *from_files
+        )
 
 
 def _first(*instants: float | None) -> float:

@@ -37,6 +37,7 @@ class FileReader:
         progress: Callable[[str], None] = lambda text: None,
     ) -> None:
         self.snapshots: list[SnapshotHead] = []
+        self._snapshot_files: set[str] = set()
         self._sink, self._notify, self._progress = _RepeatWatcher(sink, notify), notify, progress
 
     def read(self, paths: Iterable[str | Path]) -> None:
@@ -52,9 +53,17 @@ class FileReader:
         if named := [source.name for source in empty if not source.in_folder]:  # as a failed export leaves
             self._notify(f"no Kubernetes object in {listed(named)}")
 
+    def configs(self, *, saved: bool) -> list[Manifest]:
+        """The policy objects that snapshots held, or those of all other files, displaced ones included."""
+        return [
+            each for each in self._sink.every if each.origin and (each.origin.file in self._snapshot_files) == saved
+        ]
+
     def _batches(self, source: Source) -> Iterator[Batch]:
         for batch in _parse(source, self._chunks(source)):
             head = read_snapshot_head(source.name, batch.within) if batch.within else None
+            if head:
+                self._snapshot_files.add(source.name)
             if head and head not in self.snapshots:
                 self.snapshots.append(head)
             yield batch
@@ -105,6 +114,7 @@ class _RepeatWatcher:
     def __init__(self, sink: Sink, notify: Callable[[str], None]) -> None:
         self.add = sink.add  # called for every row, so without a step between
         self._sink, self._notify = sink, notify
+        self.every: list[Manifest] = []
         self._seen: dict[tuple[str, str, str], Manifest] = {}
 
     def add_policy(self, manifest: Manifest) -> None:
@@ -115,6 +125,7 @@ class _RepeatWatcher:
                 f"{name} is defined twice; the one at {_place(manifest)} replaces the one at {_place(earlier)}"
             )
         self._seen[policy_identity(manifest)] = manifest
+        self.every.append(manifest)
         self._sink.add_policy(manifest)
 
 

@@ -26,13 +26,13 @@ def verdict_of(difference: Difference) -> Prose:
         return Prose(f"No settings change on any of {counted(difference.node_count, 'node')}.")
     fates = Counter(effect.action for effect in difference.affected)
     pods = ", ".join(f"{counted(fates[action], 'pod')} {fate}" for action, fate in _FATES.items() if action in fates)
-    judged = "no pod newly throttled or evicted"
-    if difference.unmeasured:
-        judged = f"pods cannot be judged on {counted(len(difference.unmeasured), 'node')} without a reading"
-    return Prose(
-        f"Settings change on {difference.changed_nodes:,} of {counted(difference.node_count, 'node')}; "
-        f"{f'at the present load, {pods}' if pods else judged}."
-    )
+    changed, unmeasured = difference.changed_nodes, len(difference.unmeasured)
+    verdict = f"Settings change on {changed:,} of {counted(difference.node_count, 'node')}"
+    if pods or unmeasured < changed:
+        verdict += f"; at the present load, {pods or 'no pod newly throttled or evicted'}"
+    if unmeasured:
+        return Prose(f"{verdict}. Pods cannot be judged on {counted(unmeasured, 'node')} without a reading.")
+    return Prose(f"{verdict}." + " Readings cannot show every effect." * bool(difference.not_judged))
 
 
 def refusal_of(findings: Sequence[Finding]) -> Prose:

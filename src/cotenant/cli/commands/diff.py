@@ -42,7 +42,8 @@ def command(
     \b
     Examples:
       cotenant diff -f policy/ --live                               against the cluster's own policy
-      cotenant diff -f new/ --previous old/ -f cluster.json         between files, on a snapshot
+      cotenant diff -f snapshot.json -f policy/                     against the policy in a snapshot
+      cotenant diff -f cluster.json -f new/ --previous old/         between files
       cotenant diff -f new/ --previous old/ --live -o markdown      for a pull request
     """
     from cotenant.manifests.reader import read_cluster
@@ -53,12 +54,12 @@ def command(
 
     if not inputs.paths:
         raise CotenantError("name the proposed policy with -f")
-    if not (previous or inputs.live):
-        raise CotenantError("there is nothing to compare with; add --previous PATH, or --live for the cluster's policy")
     earlier = read_cluster(previous).configs if previous else []
     loaded = inputs.load([kinds.NODE, kinds.POD, kinds.NODE_METRIC, *_POLICY])
     cluster = loaded.cluster
-    if not any(is_checked(each) for each in (*earlier, *cluster.configs) if each.origin):
+    if not (previous or inputs.live or loaded.saved_configs):
+        raise CotenantError("there is nothing to compare with; add --previous PATH, or --live for the cluster's policy")
+    if not any(map(is_checked, (*earlier, *loaded.written_configs))):
         raise CotenantError("the files hold no policy to compare")
     before, cluster.configs = _sides(loaded, earlier)
     fleet = Fleet(cluster.nodes.values())
@@ -77,12 +78,16 @@ def _sides(loaded: Loaded, earlier: Sequence[Manifest]) -> tuple[list[Manifest],
     """The policy before and after. A stored object that only the earlier files have is one that the change deletes."""
     from cotenant.model.wire.builder import ClusterBuilder, policy_identity
 
-    builder = ClusterBuilder()
-    for manifest in (*(loaded.stored_configs or ()), *earlier):
-        builder.add_policy(manifest)
-    in_files = set(map(policy_identity, earlier))
-    after = [each for each in loaded.cluster.configs if each.origin or policy_identity(each) not in in_files]
-    return builder.build().configs, after
+    def overlaid(*manifests: Manifest) -> list[Manifest]:
+        builder = ClusterBuilder()
+        for manifest in manifests:
+            builder.add_policy(manifest)
+        return builder.build().configs
+
+    stored = [*(Manifest(each.body) for each in loaded.saved_configs), *(loaded.stored_configs or ())]
+    deleted = set(map(policy_identity, earlier)) - set(map(policy_identity, loaded.written_configs))
+    kept = [each for each in stored if policy_identity(each) not in deleted]
+    return overlaid(*stored, *earlier), overlaid(*kept, *loaded.written_configs)
 
 
 def _notes(result: "Difference", loaded: Loaded, mode: Mode) -> Iterator[str]:

@@ -102,7 +102,7 @@ def _findings(overview: Overview) -> Element:
     ]
     return section(
         "findings",
-        "What is wrong with the policy?",
+        "Is the policy sound?",
         answer + " Admission refuses a policy with an error." * bool(_errors(findings)),
         table(("Severity", "Finding", "Where"), rows, "findings") if rows else None,
         left_out(len(findings) - MOST_FINDINGS, "finding", "cotenant check"),

@@ -96,8 +96,8 @@ def _level(node: NodeLoad, when: _When) -> str:
 def _map(title: str, when: _When, pools: _Pools, is_small: bool) -> Element:
     count = sum(len(nodes) for _, nodes in pools)
     columns = min(max(math.ceil(math.sqrt(count * 0.8)), 20), 100)
-    hot = sum(_level(node, when) == "hot" for _, nodes in pools for node in nodes)
-    parts = [tag("figcaption", tag("b", title), f" {hot:,} hot")]
+    every = Counter(_level(node, when) for _, nodes in pools for node in nodes)
+    parts = [tag("figcaption", tag("b", title), f" {every['hot']:,} hot" * (every["unknown"] < count))]
     for name, nodes in pools:
         levels = Counter(_level(node, when) for node in nodes)
         summary = f"{levels['hot']:,} of {len(nodes):,} hot"
