@@ -61,6 +61,8 @@ descheduler:
           balance:
             enabled: [{name: LowNodeLoad}]
         pluginConfig:
+          - name: MigrationController
+            args: {defaultJobMode: EvictDirectly}
           - name: LowNodeLoad
             args:
               lowThresholds: {cpu: 45, memory: 55}
@@ -82,6 +84,9 @@ descheduler:
 
 # Create koordinator-system, where slo-controller-config lives, if it is missing. An uninstall keeps it.
 createPolicyNamespace: true
+
+# For clusters that admit critical pods only where a ResourceQuota covers them. On GKE it is made in any case.
+criticalPodQuota: false
 
 # Classes for pods that run on lent capacity, made where missing. They never preempt. null leaves one out.
 priorityClasses:

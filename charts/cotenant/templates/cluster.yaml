@@ -30,9 +30,9 @@ description: For pods that run on capacity lent by Cotenant.
 {{- end }}
 {{- end }}
 
-{{- if contains "-gke" .Capabilities.KubeVersion.Version }}
+{{- if or .Values.criticalPodQuota (contains "-gke" .Capabilities.KubeVersion.Version) }}
 ---
-# GKE admits pods of the system priority classes only to namespaces that have a quota for them.
+# Some clusters, GKE's among them, admit pods of the system priority classes only to namespaces that have a quota for them.
 apiVersion: v1
 kind: ResourceQuota
 {{ include "cotenant.metadata" (list . "critical-pods") }}
