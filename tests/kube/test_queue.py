@@ -70,3 +70,22 @@ async def test_a_key_in_hand_when_a_term_ends_is_handled_in_the_next():
     for _ in range(2):
         async with running(queue.run(hang)):
             assert await handled.get() == "a"
+
+
+async def test_draining_waits_for_keys_in_hand_but_not_for_retries():
+    queue, handled = WorkQueue[str]("test"), []
+
+    async def handle(key):
+        await asyncio.sleep(0)
+        handled.append(key)
+        if key == "failing":
+            raise RuntimeError("always")
+
+    await queue.drained()
+    for key in ("a", "failing", "b"):
+        queue.add(key)
+    worker = asyncio.create_task(queue.run(handle))
+    await queue.drained()
+    worker.cancel()
+    assert handled[:3] == ["a", "failing", "b"]
+    assert not queue.idle

@@ -28,12 +28,19 @@ class WorkQueue(Generic[Key]):
         self._active: set[Key] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
+        self._drained = asyncio.Event()
         metrics.QUEUE_DEPTH.labels(name).set_function(lambda: len(self._wanted))
 
     @property
     def idle(self) -> bool:
         """Whether no key is waiting, being handled or due for a retry."""
         return not (self._wanted or self._active or self._failures)
+
+    async def drained(self) -> None:
+        """Returns once no key is waiting or being handled. Retries that are yet to come do not count."""
+        if self._wanted or self._active:
+            self._drained.clear()
+            await self._drained.wait()
 
     def add(self, key: Key) -> None:
         if key not in self._wanted:
@@ -80,6 +87,8 @@ class WorkQueue(Generic[Key]):
                 self._active.discard(key)
                 if key in self._wanted:
                     self._ready.put_nowait(key)
+                elif not (self._wanted or self._active):
+                    self._drained.set()
             await asyncio.sleep(0)  # handlers with nothing to write never wait, and would starve the loop
 
     def _retry(self, key: Key, error: Exception) -> None:

@@ -1,9 +1,8 @@
 """Writes the statuses and finalizers of Katalyst's objects, and deletes the configs that have expired."""
 
-import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from cotenant.dialects.katalyst.statuses import Update, updates
@@ -19,14 +18,10 @@ from cotenant.model.findings import Manifest
 
 log = logging.getLogger(__name__)
 
-_DELIVERY_SECONDS = 20.0
-_POLL_SECONDS = 0.05
-
 
 class ConfigStatuses:
-    def __init__(self, term: Term, is_delivered: Callable[[], bool]) -> None:
+    def __init__(self, term: Term) -> None:
         self._term = term
-        self._is_delivered = is_delivered
         self._plan: Plan | None = None
         self._queue = WorkQueue[str]("statuses", max_backoff_seconds=10)
 
@@ -38,10 +33,7 @@ class ConfigStatuses:
         await self._queue.run(self._write_all)
 
     async def _write_all(self, _: str) -> None:
-        """Counts say that nodes are updated, so they wait for that, within reason."""
-        deadline = time.monotonic() + _DELIVERY_SECONDS
-        while not self._is_delivered() and time.monotonic() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_SECONDS)
+        await self._term.after_policies()  # the counts say that nodes are updated
         if self._plan is None:
             return
         catalog, rollout = self._plan.resolution.catalog, self._plan.resolution.rollout

@@ -26,7 +26,7 @@ _CRD_POLL_SECONDS = 0.5
 class Keeper(ABC):
     def __init__(self, term: Term, cache: WatchCache[Stored]) -> None:
         self.kind = cache.kind
-        self.queue = WorkQueue[str](cache.kind.plural)
+        self.queue = term.policy_queue if cache is term.objects.policies else WorkQueue[str](cache.kind.plural)
         self._term = term
         self._client = term.client
         self._cache = cache
@@ -62,6 +62,9 @@ class Keeper(ABC):
                 await asyncio.sleep(_CRD_POLL_SECONDS)
 
     async def _reconcile(self, name: str) -> None:
+        if self.queue is not self._term.policy_queue:
+            await self._term.planned.wait()
+            await self._term.after_policies()
         while not self._term.planned.is_set():
             await self._term.planned.wait()
         node, row = self._term.view.nodes.rows.get(name), self._cache.rows.get(name)

@@ -118,7 +118,7 @@ class Manager:
         work += [policies.run(), *(keeper.run() for keeper in others), Lender(term).run(), Tainter(term).run()]
         if term.retiring:
             return [*work, Retirement(term, self._options, installation, others, self.admission.unregister).run()]
-        statuses = ConfigStatuses(term, lambda: policies.queue.idle)
+        statuses = ConfigStatuses(term)
         planner = Planner(term, self._options, stored, statuses.publish)
         return [*work, planner.run(), statuses.run(), Census(term).run(), self.admission.maintain()]
 

@@ -5,19 +5,22 @@ leader wrote.
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TypeVar
 
 from cotenant.dialects.katalyst.rollout import Assignment
 from cotenant.kube.cache import WatchCache
 from cotenant.kube.client import Client
 from cotenant.kube.events import EventRecorder
+from cotenant.kube.queue import WorkQueue
 from cotenant.manager.plan import RETIRED, Parcel
 from cotenant.manager.stored import NodeObjects
 from cotenant.manager.view import View
+from cotenant.model import kinds
 
 Row = TypeVar("Row")
 Notify = Callable[[str], None]
+_PRECEDENCE_SECONDS = 20.0
 
 
 class Term:
@@ -29,6 +32,7 @@ class Term:
         self.objects = NodeObjects(client)
         self.handed_out: dict[str, Assignment | None] = {}  # by node, from just before each write
         self.planned = asyncio.Event()  # clear while a plan is being made, so that what nodes hold stands still
+        self.policy_queue = WorkQueue[str](kinds.NODE_POLICY.plural)
         self.subscriptions = ExitStack()
         self._parcels: Mapping[str, Parcel] = {}
         self._followers: list[tuple[Callable[[Parcel], object], Notify]] = []
@@ -38,6 +42,12 @@ class Term:
     def parcel(self, node: str) -> Parcel | None:
         """None for a node that no plan covers yet."""
         return RETIRED if self.retiring else self._parcels.get(node)
+
+    async def after_policies(self) -> None:
+        """Agents act on NodePolicies alone, so other writes wait for those, though not without end."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PRECEDENCE_SECONDS):
+                await self.policy_queue.drained()
 
     def follow(self, cache: WatchCache[Row], aspect: Callable[[Row], object], notify: Notify) -> None:
         """Call `notify(key)` when a row comes, goes or changes in that aspect."""
