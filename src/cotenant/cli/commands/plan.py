@@ -12,11 +12,10 @@ from cotenant.cli import EXIT_REFUSED
 from cotenant.cli.inputs import Inputs, input_options
 from cotenant.model import kinds
 from cotenant.model.errors import CotenantError
-from cotenant.model.findings import Finding, Manifest, listed
+from cotenant.model.findings import Finding, Manifest
 
 _READINGS = (kinds.NODE_METRIC, kinds.NODE_METRICS, kinds.POD_METRICS)
 _CONSTRAINTS = (kinds.BUDGET, kinds.CLAIM, kinds.VOLUME, kinds.NAMESPACE, kinds.PRIORITY_CLASS, *kinds.WORKLOADS)
-_DEFAULT_SOURCE = "the defaults (low/high marks of cpu 45/75 and memory 55/80)"
 
 
 @click.command("plan")
@@ -47,11 +46,12 @@ def command(inputs: Inputs, config: str | None, strategy: str, everything: bool,
       cotenant plan -f cluster.json --strategy koordinator -o json
     """
     from cotenant.balancing.rounds import Situation, preview
+    from cotenant.cli.descheduler_config import named_file
     from cotenant.report.plan_json import plan_json
     from cotenant.report.plan_text import plan_text
     from cotenant.report.terminal import echo_lines
 
-    chosen = _configuration(_named_file(config), output) if config else None
+    chosen = _configuration(named_file(config), output) if config else None
     loaded = inputs.load([kinds.NODE, kinds.POD, *_READINGS, *_CONSTRAINTS, *[kinds.CONFIG_MAP] * (config is None)])
     settings, source = chosen or _configuration(loaded.cluster.configs, output)
     if not loaded.cluster.nodes:
@@ -67,33 +67,19 @@ def command(inputs: Inputs, config: str | None, strategy: str, everything: bool,
         echo_lines(plan_text(plan, source, everything=everything))
 
 
-def _named_file(path: str) -> list[Manifest]:
-    from cotenant.dialects.koordinator.descheduler.reader import is_descheduler_config
-    from cotenant.manifests.reader import read_cluster
-
-    manifests = read_cluster([path]).configs
-    if not any(map(is_descheduler_config, manifests)):
-        raise CotenantError(f"{path} holds no DeschedulerConfiguration, ConfigMap with one, or LowNodeLoadArgs")
-    return manifests
-
-
 def _configuration(manifests: Sequence[Manifest], output: str) -> tuple[DeschedulerConfig, str]:
     """The one configuration among the manifests, and where it is from. One in a file wins over the cluster's."""
-    from cotenant.dialects.koordinator.descheduler.reader import is_descheduler_config, read_descheduler
+    from cotenant.cli.descheduler_config import DEFAULT_SOURCE, only_configuration, place
+    from cotenant.dialects.koordinator.descheduler.reader import read_descheduler
     from cotenant.report.terminal import counted
 
-    found = list(filter(is_descheduler_config, manifests))
-    found = [manifest for manifest in found if manifest.origin] or found
-    if not found:
-        return DEFAULT_CONFIG, _DEFAULT_SOURCE
-    if len(found) > 1:
-        places = listed(sorted(map(_place, found)))
-        raise CotenantError(f"the input holds several descheduler configurations ({places}); choose one with --config")
-    reading = read_descheduler(found[0])
+    if (manifest := only_configuration(manifests)) is None:
+        return DEFAULT_CONFIG, DEFAULT_SOURCE
+    reading = read_descheduler(manifest)
     if reading.config is None:
         _refuse(reading.findings, output)
     warned = f" ({counted(len(reading.findings), 'warning')}; see cotenant check)" if reading.findings else ""
-    return reading.config, _place(found[0]) + warned
+    return reading.config, place(manifest) + warned
 
 
 def _refuse(findings: Sequence[Finding], output: str) -> NoReturn:
@@ -105,8 +91,3 @@ def _refuse(findings: Sequence[Finding], output: str) -> NoReturn:
     else:
         echo_lines(findings_text(in_reading_order(findings), allowed=False, objects=1, nodes=0))
     raise click.exceptions.Exit(EXIT_REFUSED)
-
-
-def _place(manifest: Manifest) -> str:
-    name = f"{manifest.kind} {manifest.key}".strip()
-    return f"{name} in {manifest.origin.file}" if manifest.origin else name
