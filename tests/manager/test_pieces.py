@@ -6,12 +6,18 @@ from msgspec.structs import replace
 from cotenant.dialects.koordinator.slo.last_good import LastGood
 from cotenant.manager.documents import document
 from cotenant.manager.loans import LENT_ANNOTATION, loan_patch, loans_of
+from cotenant.manager.plan import make_plan, memory_of
 from cotenant.manager.state import State
+from cotenant.manager.stored import Stored
 from cotenant.manager.view import View
 from cotenant.model.findings import Manifest
+from cotenant.model.fleet import Fleet
 from cotenant.model.names import BATCH_CPU
 from cotenant.model.node import Node
-from tests.policy.objects import config_map, strategies
+from cotenant.model.node_policy.status import NodePolicyStatus
+from cotenant.policy.resolve import Memory
+from tests.manager.cluster import reserving
+from tests.policy.objects import NOW, admin_qos, config_map, kcc, manifests, strategies
 
 
 def test_added_defaults_are_no_loss_but_a_dropped_or_changed_value_is_named():
@@ -43,3 +49,15 @@ def test_admission_follows_the_cluster_strategys_mode_also_while_its_text_is_bro
     paused = LastGood(texts={"cotenant-config": ('{"clusterStrategy": {"mode": "observe"}}',)})
     view.states.rows["ours"] = State(last_good=paused)
     assert view.cluster_mode() == "observe"
+
+
+def test_a_failure_in_mid_delivery_spares_the_nodes_not_yet_written_even_without_a_canary():
+    def plan(cores, memory):
+        configs = manifests(kcc(), admin_qos("all", reserving(cores)))
+        return make_plan(configs, Fleet(map(Node, "abc")), NOW, memory, "enforce").parcels
+
+    old, new = (plan(cores, Memory())["a"].assignment for cores in (1, 2))
+    row = Stored(uid="", generation=2, spec={}, assignment=old)
+    failed = replace(row, assignment=new, assigned_at=2, status=NodePolicyStatus(failed_generation=2))
+    memory = memory_of(LastGood(), {"a": failed, "b": row, "c": row}, handed_out={"b": new})
+    assert [parcel.assignment for parcel in plan(2, memory).values()] == [new, new, old]
