@@ -1,7 +1,6 @@
 """The findings of `check` as text, JSON and SARIF 2.1.0."""
 
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -48,6 +47,8 @@ def findings_json(findings: Sequence[Finding], allowed: bool) -> dict[str, Any]:
 
 
 def findings_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
+    from importlib.metadata import version  # slow to import, and nothing else here needs it
+
     rules = [{"id": rule} for rule in sorted({finding.rule for finding in findings})]
     driver = {"name": "cotenant", "version": version("cotenant"), "rules": rules}
     return {

@@ -17,7 +17,6 @@ from cotenant.model.findings import Finding, Manifest, has_errors
 from cotenant.model.settings import defaults
 from cotenant.model.times import format_duration, parse_duration
 from cotenant.model.wire.builder import holds_descheduler_config
-from cotenant.model.yaml_text import YamlError, load_documents
 
 _BARE_ARGS = "LowNodeLoadArgs"
 _DEFAULTS = defaults(DESCHEDULER_CONFIGURATION)
@@ -67,6 +66,8 @@ def _held_configuration(notes: Notes) -> DeschedulerConfig | None:
 
 
 def _parse(text: str, notes: Notes) -> DeschedulerConfig | None:
+    from cotenant.model.yaml_text import YamlError, load_documents  # spares a plan on JSON the import of yaml
+
     try:
         documents = [document for document in load_documents(text) if document is not None]
     except YamlError as error:
