@@ -6,6 +6,7 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -89,6 +90,8 @@ class _LazyGroup(click.Group):
         except (click.Abort, KeyboardInterrupt):
             _end_as_interrupted()
         except Exception as error:
+            with suppress(CotenantError):  # left to the interpreter, a failed flush would change the exit code
+                sys.stdout.flush()
             _show(error)
             code = EXIT_COULD_NOT_RUN
         sys.exit(code)

@@ -56,7 +56,7 @@ def _caller(facts: ClusterFacts) -> Iterator[Diagnosis]:
     wanted = {need for each in needs.values() for need in each}
     denied = [need for need in facts.denied_to_caller if need in wanted and need.kind not in absent]
     if not denied:
-        yield Diagnosis("ok", "access", f"You may read all that {', '.join(needs)} need.")
+        yield Diagnosis("ok", "access", f"You may read what these commands need: {', '.join(needs)}.")
         return
     hampered = ", ".join(command for command, each in needs.items() if set(each) & set(denied))
     blind = any(need.kind == kinds.NODE and need.verb == "list" for need in denied)
@@ -94,6 +94,8 @@ def _readiness(each: Component) -> Diagnosis:
     grade: Grade = "error" if each.wanted and not each.ready else "warning"
     effect = "One more failure may stop it." if each.ready and each.role != "agent" else _WITHOUT[each.role]
     fix = f"See why with `kubectl -n {each.namespace} describe {each.kind.lower()} {each.name}`, and its pods' logs."
+    if not each.wanted:
+        fix = "Check that its node selector and tolerations match a node." if each.role == "agent" else "Scale it up."
     return Diagnosis(grade, "daemons", message, effect, fix)
 
 
@@ -130,7 +132,10 @@ def _webhook(facts: ClusterFacts) -> Iterator[Diagnosis]:
     elif not facts.has_manager:
         return
     elif facts.registered is False:
-        fix = "Give the manager --webhook-service. If it was retired, run `cotenant retire --cancel`."
+        fix = (
+            "A running manager that has --webhook-service registers them: see its log. If it was retired, run "
+            "`cotenant retire --cancel`."
+        )
         yield Diagnosis("warning", "webhook", "The manager's webhooks are not registered.", unjudged, fix)
     elif isinstance(probe, Unseen):
         yield probe.skipped("webhook", "It is unknown whether the API server reaches the manager.")

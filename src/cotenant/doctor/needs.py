@@ -101,7 +101,8 @@ def _manager(component: Component) -> Iterator[Need]:
 def _admission(component: Component, home: str) -> Iterator[Need]:
     registrations = (kinds.VALIDATING_WEBHOOKS, kinds.MUTATING_WEBHOOKS)
     yield from _each("get list watch", kinds.NAMESPACE, kinds.PRIORITY_CLASS)
-    yield from _each("list watch", kinds.COLOCATION_PROFILE, kinds.MIGRATION_JOB)
+    yield from _each("list watch", kinds.COLOCATION_PROFILE)
+    yield from _each("list watch patch", kinds.MIGRATION_JOB)
     yield from _each("create", *registrations)
     yield from _each("list watch update delete", *registrations, name=REGISTRATION)
     if component.option("--agent-service-account"):
