@@ -123,6 +123,8 @@ def _adoptable(obj):
     kind, spec = obj["kind"], obj.get("spec")
     if kind in ("StatefulSet", "DaemonSet"):
         spec["updateStrategy"] = {"type": "OnDelete"}  # the pods lack a revision label
+    if kind == "ReplicaSet":
+        obj["metadata"]["labels"] = spec["template"]["metadata"]["labels"]
     if kind == "StatefulSet":
         spec["podManagementPolicy"] = "Parallel"
     if kind == "Job":
@@ -146,6 +148,8 @@ def converge(plane, world, strategy, *, steer):
         flags = ("--kubeconfig", plane.kubeconfig, "--config", deschedulers.file, "--strategy", strategy)
         planned = len(json.loads(run_cotenant("plan", *flags, "-o", "json").stdout)["evictions"])
         progress(f"{strategy}: {hot_at_start} nodes are hot, and the first plan has {planned} evictions")
+        if not planned or meter.departures or meter.pod_count != len(world.usage):
+            sys.exit("the controllers changed the cluster by themselves, or there is nothing to move")
         descheduler, started = deschedulers.start("--strategy", strategy), time.monotonic()
         settled = settle(descheduler, meter)
         departures, hot_left = list(meter.departures), world.count_hot(meter)

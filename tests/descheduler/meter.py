@@ -60,6 +60,10 @@ class Meter:
         with self._lock:
             return {node: self._load(node) for node in self.system}
 
+    @property
+    def pod_count(self):
+        return len(self._pods)
+
     def is_quiet(self):
         return all(each.ready for each in self.departures)
 

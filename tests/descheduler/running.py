@@ -51,4 +51,4 @@ def await_rounds(descheduler, count):
 def records(descheduler, message):
     """Its log records with that message."""
     lines = (json.loads(line) for line in descheduler.output().splitlines() if line.endswith("}"))
-    return [line for line in lines if line["message"] == message]
+    return [line for line in lines if line["msg"] == message]

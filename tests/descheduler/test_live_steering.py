@@ -1,0 +1,117 @@
+"""Steering, through the manager's webhook and the real scheduler."""
+
+import sys
+
+from tests.admission.managers import Managers
+from tests.agent.rbac import AGENT_RULES
+from tests.bed import objects
+from tests.bed.waiting import eventually
+from tests.descheduler.running import Deschedulers, await_rounds, records
+from tests.descheduler.yard import NO_LIMITER, UNSPREAD, preferring
+
+JOB = "cotenant.dev/migration-job"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+OWN = preferring("somewhere", 7)
+
+
+def steered(yard, app):
+    return [pod for pod in yard.pods(app) if JOB in pod["metadata"].get("annotations", {})]
+
+
+def test_two_replicas_steer_each_of_several_simultaneous_replacements_to_its_own_node(yard):
+    pods = {"requests": {"cpu": "1"}, "affinity": OWN, "topologySpreadConstraints": UNSPREAD}
+    yard.node("hot", system=40)
+    yard.run("web", [31, 31, 31, 31, 0], **pods)
+    yard.run("db", [31, 0], objects.stateful_set, **pods)
+    for number in range(5):  # each has room for one, and looks fuller to the scheduler than the warm nodes do
+        yard.node(f"cool-{number}", system=10 + number)
+        yard.api.create(objects.pod(f"filler-{number}", node=f"cool-{number}", requests={"cpu": "20"}))
+    for number in range(3):
+        yard.node(f"warm-{number}", system=60)
+    yard.open()
+    managers = Managers(yard.plane)
+    replicas = [managers.start(mode="enforce") for _ in range(2)]
+    wide = {"maxMigratingPerNode": 0, "maxMigratingPerWorkload": 4, "maxUnavailablePerWorkload": 4}
+    yard.deschedulers.configure(migration=NO_LIMITER | wide | {"skipCheckExpectedReplicas": True})
+    yard.plane.stop_controllers()  # so that all the replacements are made at once
+    descheduler = yard.deschedulers.start()
+    eventually(lambda: len(yard.evicted()) == 5, "five evictions")
+    yard.plane.start_controllers()
+    jobs = yard.await_jobs("Succeeded", 5)
+
+    plan = {line["job"]: line["to"] for line in records(descheduler, "move planned")}
+    replacements = steered(yard, "web") + steered(yard, "db")
+    assert {pod["metadata"]["annotations"][JOB]: pod["spec"]["nodeName"] for pod in replacements} == plan
+    assert {job["metadata"]["name"]: job["status"]["nodeName"] for job in jobs} == plan
+    assert sorted(plan.values()) == [f"cool-{number}" for number in range(5)]
+    for pod in replacements:
+        affinity = pod["spec"]["affinity"]["nodeAffinity"]
+        assert (list(affinity), affinity[PREFERRED][0]) == ([PREFERRED], OWN["nodeAffinity"][PREFERRED][0])
+    assert sum(each.metric("cotenant_pod_mutations_total", mutator="steering") for each in replicas) == 5
+    assert descheduler.metric("cotenant_descheduler_can_steer") == 1
+
+    yard.api.patch("Deployment", "web", {"spec": {"replicas": 6}})
+    eventually(lambda: len(yard.pods("web")) == 6, "a pod that replaces nobody")
+    await_rounds(descheduler, 5)
+    assert (len(steered(yard, "web")), len(yard.evicted())) == (4, 5)
+
+
+def test_a_steered_pod_runs_elsewhere_when_its_planned_node_has_closed(yard):
+    yard.node("hot", system=65)
+    yard.run("web", [10, 0])
+    yard.node("cool")
+    yard.node("warm", system=55)
+    yard.open()
+    Managers(yard.plane).start(mode="enforce")
+    yard.plane.stop_controllers()
+    yard.deschedulers.start()
+    eventually(yard.evicted, "the eviction")
+    yard.plane.stop_scheduler()  # a new one cannot miss the cordon
+    yard.api.patch("Node", "cool", {"spec": {"unschedulable": True}})
+    yard.plane.start_scheduler()
+    yard.plane.start_controllers()
+    yard.await_jobs("Succeeded", 1)
+    assert [pod["spec"]["nodeName"] for pod in steered(yard, "web")] == ["warm"]
+
+
+def test_on_real_nodes_a_pod_that_burns_cpu_ends_up_running_on_the_other_node(
+    plane, crds, controllers, scheduler, nodes
+):
+    api, (busy, idle) = plane.api, nodes
+    Managers(plane).start(mode="enforce")
+    quick = {"metricReportIntervalSeconds": 1, "metricAggregateDurationSeconds": 3}
+    api.create(objects.config_map("slo-controller-config", {"colocation-config": quick}, "koordinator-system"))
+    account = plane.account("agent", AGENT_RULES)
+    for node in nodes:
+        node.daemon("agent", "--node", node.name, account=account, in_cluster=True)
+    api.patch("Node", idle.name, {"spec": {"unschedulable": True}})
+    burner = {"host_command": [sys.executable, "-c", "while True: pass"], "limits": {"cpu": "200m"}}
+    api.create(objects.deployment("burner", affinity=preferring(busy.name, 20), **burner))
+    eventually(lambda: any(map(objects.is_ready, api.list("Pod", "default"))), "the burner to start")
+    api.patch("Node", idle.name, {"spec": {"unschedulable": False}})
+
+    # Prod marks count pods alone, so a loaded machine cannot make the idle node hot. They are 60m and 300m.
+    cores = int(api.get("Node", busy.name)["status"]["allocatable"]["cpu"])
+    load = {"lowThresholds": {"cpu": 100}, "highThresholds": {"cpu": 100}}
+    deschedulers = Deschedulers(plane)
+
+    def marks(high):
+        return load | {"prodLowThresholds": {"cpu": 1 / cores}, "prodHighThresholds": {"cpu": high / cores}}
+
+    pools = [
+        marks(high) | {"name": node.name, "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name}}}
+        for node, high in ((busy, 6), (idle, 30))
+    ]
+    opted_in = {"skipCheckExpectedReplicas": True, "evictLocalStoragePods": True}
+    deschedulers.configure(marks(6) | {"nodePools": pools}, opted_in)
+    deschedulers.start()
+
+    def moved():
+        (job,) = [job for job in api.list("PodMigrationJob") if job["status"]["phase"] == "Succeeded"] or [{}]
+        return job["status"]["podRef"]["name"] and job
+
+    job = eventually(moved, "the move to succeed", timeout=120)
+    replacement = api.get("Pod", job["status"]["podRef"]["name"])
+    assert (replacement["spec"]["nodeName"], objects.is_ready(replacement)) == (idle.name, True)
+    assert replacement["metadata"]["annotations"][JOB] == job["metadata"]["name"]
+    assert "prod cpu is at" in job["metadata"]["annotations"]["koordinator.sh/evict-reason"]
