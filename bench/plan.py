@@ -160,6 +160,7 @@ def main():
     parser.add_argument("--skip-large", action="store_true", help="leave out the cluster of 5,000 nodes")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the clusters here, and reuse them")
     args = parser.parse_args()
+    run("-m", "compileall", "-q", ROOT / "src")  # as pip does on install; a checkout may have no bytecode yet
     with tempfile.TemporaryDirectory() as scratch:
         folder = (args.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)

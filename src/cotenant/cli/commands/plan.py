@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -11,7 +12,6 @@ from cotenant.balancing.config import DEFAULT_CONFIG, DeschedulerConfig, Strateg
 from cotenant.cli import EXIT_REFUSED
 from cotenant.cli.inputs import Inputs, input_options
 from cotenant.model import kinds
-from cotenant.model.errors import CotenantError
 from cotenant.model.findings import Finding, Manifest
 
 _READINGS = (kinds.NODE_METRIC, kinds.NODE_METRICS, kinds.POD_METRICS)
@@ -45,6 +45,7 @@ def command(inputs: Inputs, config: str | None, strategy: str, everything: bool,
       cotenant plan --config descheduler.yaml --all        an edit, against the current cluster
       cotenant plan -f cluster.json --strategy koordinator -o json
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would spin up a thread a core, which planning never uses
     from cotenant.balancing.rounds import Situation, preview
     from cotenant.cli.descheduler_config import named_file
     from cotenant.report.plan_json import plan_json
@@ -54,8 +55,7 @@ def command(inputs: Inputs, config: str | None, strategy: str, everything: bool,
     chosen = _configuration(named_file(config), output) if config else None
     loaded = inputs.load([kinds.NODE, kinds.POD, *_READINGS, *_CONSTRAINTS, *[kinds.CONFIG_MAP] * (config is None)])
     settings, source = chosen or _configuration(loaded.cluster.configs, output)
-    if not loaded.cluster.nodes:
-        raise CotenantError("the input holds no nodes; add a dump of the cluster (cotenant snapshot writes one)")
+    loaded.require_nodes()
     gc.freeze()  # the cluster lives until exit, so the collector need not walk it again and again
     try:
         plan = preview(Situation(loaded.cluster, settings, loaded.now, Strategy(strategy)))
