@@ -6,6 +6,19 @@ INSTALLED := .venv/installed
 
 .PHONY: demo docs test test-cgroup-v2 test-e2e lint bench
 
+CLUSTER := -f examples/cluster
+step = @printf '\n=== %s\n$$ cotenant %s\n\n' $(1) '$(strip $(2))'; $(BIN)/cotenant $(2)
+
+demo: $(INSTALLED)
+	$(call step,'A policy that promises more bandwidth than some nodes have is refused',\
+		check $(CLUSTER) -f examples/refused); test $$? = 1
+	$(call step,'A sound one is allowed',check $(CLUSTER) -f examples/policy)
+	$(call step,'What one node gets from it and what that node can lend to batch work',\
+		explain web-3 $(CLUSTER) -f examples/policy)
+	$(call step,'Which pods should leave the hot nodes',plan $(CLUSTER) -f examples/descheduler.yaml)
+	$(call step,'All of it on one page',\
+		report $(CLUSTER) -f examples/policy -f examples/descheduler.yaml --out report.html)
+
 test: lint
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup --no-loadscope-reorder $(ARGS)
 
@@ -33,4 +46,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@echo "Installing into .venv" >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]' >&2
+	@$(BIN)/python -m compileall -q src
 	@touch $@

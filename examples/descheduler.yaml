@@ -13,3 +13,6 @@ profiles:
           lowThresholds: {cpu: 45, memory: 55}
           highThresholds: {cpu: 75, memory: 80}
           resourceWeights: {cpu: 2, memory: 1}
+      - name: MigrationController
+        args:
+          defaultJobMode: EvictDirectly

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cotenant.cli.progress import Progress
-from cotenant.model.errors import BadValueError
+from cotenant.model.errors import BadValueError, CotenantError
 from cotenant.model.times import parse_time
 
 if TYPE_CHECKING:
@@ -28,6 +28,10 @@ class Loaded:
     refused: "tuple[Kind, ...]" = ()  # those of them that it may hold all the same
     saved_configs: "Sequence[Manifest]" = ()  # the policy objects of snapshots
     written_configs: "Sequence[Manifest]" = ()  # and those of all other files
+
+    def require_nodes(self) -> None:
+        if not self.cluster.nodes:
+            raise CotenantError("the input holds no nodes; add a dump (cotenant snapshot writes one), or --live")
 
 
 @dataclass(frozen=True)

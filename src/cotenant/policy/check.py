@@ -12,13 +12,29 @@ from cotenant.dialects.koordinator.profile.reading import read_profile
 from cotenant.dialects.koordinator.slo.check import check_config, find_slo_config, is_slo_config
 from cotenant.dialects.koordinator.slo.overrides import override_findings
 from cotenant.model import kinds, names
-from cotenant.model.findings import Finding, Manifest
+from cotenant.model.errors import CotenantError
+from cotenant.model.findings import Finding, Manifest, has_errors
 from cotenant.model.fleet import Fleet
 from cotenant.policy.lenders import double_lending
 
 
 def is_checked(manifest: Manifest) -> bool:
     return is_slo_config(manifest) or manifest.kind in KATALYST_KINDS or _stands_alone(manifest)
+
+
+def policy_among(configs: Sequence[Manifest]) -> list[Manifest]:
+    """The objects that a check judges. Input with none is an error, or a wrong path would pass as sound policy."""
+    if checked := list(filter(is_checked, configs)):
+        return checked
+    hint = "".join(f" ({each.object}: {each.message})" for each in misplaced(configs)[:1])
+    raise CotenantError(
+        f"the input holds no policy: expected the ConfigMap {names.SLO_CONFIG_NAME}, a {kinds.KCC.name}, "
+        f"an {kinds.ADMIN_QOS.name}, a {kinds.COLOCATION_PROFILE.name} or a DeschedulerConfiguration{hint}"
+    )
+
+
+def is_allowed(findings: Sequence[Finding], *, strict: bool) -> bool:
+    return not (findings if strict else has_errors(findings))
 
 
 def check_policy(

@@ -6,8 +6,7 @@ import click
 
 from cotenant.cli import EXIT_REFUSED
 from cotenant.cli.inputs import Inputs, input_options
-from cotenant.model import kinds, names
-from cotenant.model.errors import CotenantError
+from cotenant.model import kinds
 
 
 @click.command("check")
@@ -32,24 +31,17 @@ def command(inputs: Inputs, previous: tuple[str, ...], strict: bool, output: str
       cotenant check -f policy/ --strict -o sarif   for code scanning
     """
     from cotenant.manifests.reader import read_cluster
-    from cotenant.model.findings import has_errors
     from cotenant.model.fleet import Fleet
-    from cotenant.policy.check import check_policy, is_checked, misplaced
+    from cotenant.policy.check import check_policy, is_allowed, policy_among
     from cotenant.report import findings as report
     from cotenant.report.terminal import echo_lines
 
     loaded = inputs.load([kinds.NODE, kinds.CONFIG_MAP, kinds.KCC, kinds.ADMIN_QOS, kinds.COLOCATION_PROFILE])
     configs, fleet = loaded.cluster.configs, Fleet(loaded.cluster.nodes.values())
-    checked = [each for each in configs if is_checked(each) and (each.origin or not inputs.paths)]
-    if not checked:
-        hint = "".join(f" ({each.object}: {each.message})" for each in misplaced(configs)[:1])
-        raise CotenantError(
-            f"the input holds no policy: expected the ConfigMap {names.SLO_CONFIG_NAME}, a {kinds.KCC.name}, "
-            f"an {kinds.ADMIN_QOS.name}, a {kinds.COLOCATION_PROFILE.name} or a DeschedulerConfiguration{hint}"
-        )
+    checked = policy_among([each for each in configs if each.origin or not inputs.paths])
     before = read_cluster(previous).configs if previous else (loaded.stored_configs or []) if inputs.paths else []
     findings = report.in_reading_order(check_policy(configs, fleet, loaded.now, before, live=inputs.uses_cluster))
-    allowed = not (findings if strict else has_errors(findings))
+    allowed = is_allowed(findings, strict=strict)
     if output == "text":
         echo_lines(report.findings_text(findings, allowed, len(checked), len(fleet.nodes)))
     else:

@@ -66,8 +66,7 @@ def command(
     findings = in_reading_order(check_policy(cluster.configs, fleet, loaded.now, before, live=inputs.live))
     if has_errors(findings):
         _refuse(findings, sum(map(is_checked, cluster.configs)), len(fleet.nodes), output, everything)
-    if not cluster.nodes:
-        raise CotenantError("the input holds no nodes; add a dump of the cluster (cotenant snapshot), or --live")
+    loaded.require_nodes()
     manager = remembered(inputs, namespace)
     mode = mode or manager.mode or "enforce"
     result = difference(cluster, loaded.now, before, manager.memory, live=inputs.live, mode=mode)

@@ -46,8 +46,7 @@ def command(
 
     loaded = inputs.load(_KINDS)
     cluster = loaded.cluster
-    if not cluster.nodes:
-        raise CotenantError("the input holds no nodes; add the output of `kubectl get nodes -o json`, or --live")
+    loaded.require_nodes()
     for name in nodes:
         if name not in cluster.nodes:
             raise CotenantError(f"the input has no node {quoted(name)}{did_you_mean(name, cluster.nodes)}")

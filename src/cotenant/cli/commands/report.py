@@ -67,8 +67,7 @@ def _subject(inputs: Inputs, config: str | None, label: str | None, namespace: s
     named = named_file(config) if config else None
     loaded = inputs.load([*SERVED_POLICY_KINDS, *SHAPES])
     cluster = loaded.cluster
-    if not cluster.nodes:
-        raise CotenantError("the input holds no nodes; add a dump of the cluster (cotenant snapshot writes one)")
+    loaded.require_nodes()
     if label and label not in (keys := {key for node in cluster.nodes.values() for key in node.labels}):
         raise CotenantError(f"no node has the label {quoted(label)}{did_you_mean(label, sorted(keys))}")
     if named:
