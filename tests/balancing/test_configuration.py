@@ -84,7 +84,7 @@ def test_a_plain_configuration_gets_no_finding(document):
     ],
 )
 def test_what_upstream_refuses_is_refused_at_its_place(document, rule, path):
-    assert found(document) == [("error", rule, path)]
+    assert [each for each in found(document) if each[0] == "error"] == [("error", rule, path)]
     assert read_descheduler(Manifest(document)).config is None
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from cotenant.balancing.config import Strategy
-from cotenant.balancing.plan import Allowance, Move, Skip
+from cotenant.balancing.plan import Allowance, Move, Question, Skip
 from cotenant.balancing.rounds import recheck, run_round
 from tests.balancing.scenes import (
     BATCH,
@@ -158,7 +158,7 @@ def test_alternates_have_room_with_the_whole_plan_booked():
 
 def second_look(scene, target="a", **options):
     planned = first_move(Scene().node("hot", 80).node("a").pod("web", cpu=15))
-    verdict = recheck(scene.situation(moves=[planned]), "default/web", PROFILE, target, **options)
+    (verdict,) = recheck(scene.situation(moves=[planned]), [Question("default/web", PROFILE, target, **options)])
     return verdict.reason if isinstance(verdict, Skip) else verdict.target
 
 

@@ -103,7 +103,8 @@ class Loads:
             return self.amounts(reading.pods[move.pod.key], band, pods)
         # metrics-server drops a pod's own sample at once, while the node's still holds it and reads as the system's.
         lags = move.left_at is None or reading.updated - reading.window_seconds < move.left_at
-        hidden = Usage(min(move.usage.cpu, reading.system.cpu), min(move.usage.memory, reading.system.memory))
+        cpu, memory = (max(reading.system.of(name) - move.system.of(name), 0) for name in (CPU, MEMORY))
+        hidden = Usage(min(move.usage.cpu, cpu), min(move.usage.memory, memory))
         return self.amounts(hidden if lags else Usage(), None, pods)
 
     def _discount(self, at: int, amounts: list[int]) -> None:

@@ -18,6 +18,16 @@ class Move(Struct, frozen=True):
     target: str | None = None  # where the replacement is planned, or where it landed
     left_at: float | None = None  # when it was evicted
     replacement: str | None = None  # the replacement's key, once that is bound to `target`
+    system: Usage = Usage()  # the source's system usage before the move; only what it gains can be the pod's
+
+
+class Question(Struct, frozen=True):
+    """May this pod go now, to `target` if that still has room?"""
+
+    pod: str
+    profile: str
+    target: str | None = None
+    only_if_hot: bool = True  # off for a move that a person asked for, which also lifts LowNodeLoad's own selectors
 
 
 class Allowance(Struct, frozen=True):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from cotenant.balancing.assumptions import assumptions, live_differences
 from cotenant.balancing.board import Board, Booking
@@ -14,7 +14,7 @@ from cotenant.balancing.in_order import relieve_in_order
 from cotenant.balancing.loads import on_any_row
 from cotenant.balancing.minimal import relieve_minimally
 from cotenant.balancing.outcome import describe_eviction, node_loads, skips
-from cotenant.balancing.plan import Allowances, Eviction, Move, Plan, Skip
+from cotenant.balancing.plan import Allowances, Eviction, Move, Plan, Question, Skip
 from cotenant.balancing.protections import out_of_scope
 from cotenant.balancing.survey import Survey, Sweep
 from cotenant.model.cluster import Cluster
@@ -58,18 +58,21 @@ def preview(situation: Situation) -> Plan:
     return replace(_play(situation, None).plan, notes=notes)
 
 
-def recheck(
-    situation: Situation, pod_key: str, profile: str, target: str | None = None, *, only_if_hot: bool = True
-) -> Eviction | Skip:
-    """Judge one move on fresh state: the eviction to make, to `target` if that still has room, or why not to.
+def recheck(situation: Situation, questions: Sequence[Question]) -> list[Eviction | Skip]:
+    """Judge moves on fresh state, each with those before it booked: the eviction to make, or why not to."""
+    pods = situation.cluster.pods
+    asked = {(each.pod, pods[each.pod].uid) for each in questions if each.pod in pods}
+    others = [move for move in situation.moves if (move.pod.key, move.pod.uid) not in asked]
+    board, survey = _set_up(situation, others, None)
+    answers = [_answer(situation, board, survey, question) for question in questions]
+    return [each if isinstance(each, Skip) else _describe(situation, board, each) for each in answers]
 
-    A move that a person asked for is judged with `only_if_hot` off, which also lifts LowNodeLoad's own selectors.
-    """
+
+def _answer(situation: Situation, board: Board, survey: Survey, question: Question) -> Booking | Skip:
+    pod_key, profile, target, only_if_hot = astuple(question)
     pod = situation.cluster.pods.get(pod_key)
     if pod is None or pod.finished or pod.node not in situation.cluster.nodes:
         return Skip(pod.node if pod else "", "it is not running on any node", pod_key)
-    others = [move for move in situation.moves if (move.pod.key, move.pod.uid) != (pod.key, pod.uid)]
-    board, survey = _set_up(situation, others, None)
     at = board.loads.index[pod.node]
     sweeps = [sweep for sweep in survey.sweeps if sweep.profile.name == profile]
     reason = f"profile {profile} does not enable LowNodeLoad"
@@ -83,7 +86,7 @@ def recheck(
             situation, board, sweep, pod, target
         )
         if refusal is None:
-            return _describe(situation, board, board.bookings[0])
+            return board.bookings[-1]
         reason = refusal
     return Skip(pod.node, reason, pod_key)
 

@@ -7,6 +7,7 @@ from cotenant.descheduler.scene import Scene
 from cotenant.model.classes import Band, QoS
 from cotenant.model.migration import MigrationJob, Record, Step
 from cotenant.model.pod import Pod, PodSpec
+from cotenant.model.usage import Usage
 
 ALTERNATES = 20  # enough that the scheduler's sample of a large cluster nearly always holds one
 SIBLING_SLACK_SECONDS = 5.0  # creation times are rounded down, and come from another machine's clock
@@ -24,6 +25,7 @@ def record_of(eviction: Eviction, scene: Scene, now: float, *, planned: bool) ->
         uid=pod.uid,
         source=pod.node,
         usage=replace(eviction.usage, band=pod.band),
+        system=_system_usage(pod.node, scene),
         target=eviction.target,
         alternates=eviction.alternates,
         controller=pod.owner if pod.owner and pod.owner.controller else None,
@@ -32,12 +34,19 @@ def record_of(eviction: Eviction, scene: Scene, now: float, *, planned: bool) ->
     )
 
 
+def _system_usage(node: str, scene: Scene) -> Usage:
+    """The lowest since the node's recent moves began, as a pod that has just left can read as the system's."""
+    earlier = [job for job in scene.jobs if job.record and job.record.source == node and counts_as_move(job, scene)]
+    usages = [scene.cluster.readings[node].system, *(job.record.system for job in earlier if job.record)]
+    return Usage(min(each.cpu for each in usages), min(each.memory for each in usages))
+
+
 def moves_of(scene: Scene) -> list[Move]:
     """A pod that left one node twice under one name, as a StatefulSet's can, is in its reading only once."""
     moves = {}
     for job in sorted(scene.jobs, key=lambda job: job.record.decided if job.record else 0):
         if job.record and counts_as_move(job, scene):
-            moves[job.pod, job.record.source] = _move(job, job.record, scene)
+            moves[job.pod, job.record.source] = replace(_move(job, job.record, scene), system=job.record.system)
     return list(moves.values())
 
 

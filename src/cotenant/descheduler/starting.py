@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from cotenant.balancing.config import DEFAULT_CONFIG, Caps, DeschedulerConfig
-from cotenant.balancing.plan import Eviction, Skip
+from cotenant.balancing.plan import Eviction, Question, Skip
 from cotenant.balancing.protections import protection_of
 from cotenant.balancing.rounds import Situation, recheck
 from cotenant.balancing.setbacks import brake
@@ -113,17 +113,12 @@ def _recheck(scene: Scene, admitted: list[tuple[MigrationJob, Pod]]) -> list[Evi
     if not admitted:
         return []
     config = _for_recheck(scene, [job for job, _ in admitted if not _is_planned(job)])
-    judged = {pod.uid for _, pod in admitted}
-    moves, answers = [move for move in moves_of(scene) if move.pod.uid not in judged], []
-    for job, pod in admitted:
-        situation = Situation(scene.cluster, config, scene.now, scene.strategy, moves, None, ALTERNATES)
-        target = job.record.target if job.record else None
-        answers.append(
-            answer := recheck(situation, pod.key, _profile_name(job, scene), target, only_if_hot=_is_planned(job))
-        )
-        if isinstance(answer, Eviction):
-            moves.append(answer.as_move())
-    return answers
+    questions = [
+        Question(pod.key, _profile_name(job, scene), job.record.target if job.record else None, _is_planned(job))
+        for job, pod in admitted
+    ]
+    situation = Situation(scene.cluster, config, scene.now, scene.strategy, moves_of(scene), None, ALTERNATES)
+    return recheck(situation, questions)
 
 
 def _for_recheck(scene: Scene, asked_for: list[MigrationJob]) -> DeschedulerConfig:

@@ -54,6 +54,7 @@ class Record(Struct, frozen=True, kw_only=True, rename="camel"):
     uid: str
     source: str
     usage: Usage
+    system: Usage = Usage()  # of the source node, before the move
     target: str | None = None
     alternates: tuple[str, ...] = ()
     controller: Owner | None = None

@@ -63,6 +63,9 @@ GATES = (
 )
 
 _NEVER_ASKED = "LowNodeLoad never runs this check, here or in Koordinator; its own nodeFit finds each pod a node"
+_LISTEN = "Cotenant serves health and metrics at --listen"
+_TIMING = "Cotenant derives this from leaseDuration"
+_OWN_LEASE = "Cotenant holds the Lease cotenant-descheduler in its own namespace"
 _NO_PROFILER = "Cotenant serves no Go profiler"
 
 
@@ -272,8 +275,8 @@ DESCHEDULER_CONFIGURATION = Group(
         "maxNoOfPodsToEvictPerNamespace": Integer("Evictions in one namespace in a round.", minimum=0),
         "maxNoOfPodsToEvictTotal": Integer("Evictions in a round.", minimum=0),
         "profiles": ListOf("Sets of plugins, run in order.", _PROFILE),
-        "healthzBindAddress": Text("Where health checks are served.", default="0.0.0.0:10251"),
-        "metricsBindAddress": Text("Where metrics are served.", default="0.0.0.0:10251"),
+        "healthzBindAddress": Text("Where health checks are served.", default="0.0.0.0:10251", not_enforced=_LISTEN),
+        "metricsBindAddress": Text("Where metrics are served.", default="0.0.0.0:10251", not_enforced=_LISTEN),
         "enableProfiling": Boolean("Serve Go's profiler.", not_enforced=_NO_PROFILER),
         "enableContentionProfiling": Boolean("Profile lock contention too.", not_enforced=_NO_PROFILER),
         "leaderElection": Group(
@@ -281,11 +284,15 @@ DESCHEDULER_CONFIGURATION = Group(
             {
                 "leaderElect": Boolean("Hold a Lease while acting.", default=True),
                 "leaseDuration": Duration("How long the others wait for a silent leader.", default="15s"),
-                "renewDeadline": Duration("How long the leader tries to renew before it stops.", default="10s"),
-                "retryPeriod": Duration("Pause between tries.", default="2s"),
+                "renewDeadline": Duration(
+                    "How long the leader tries to renew before it stops.", default="10s", not_enforced=_TIMING
+                ),
+                "retryPeriod": Duration("Pause between tries.", default="2s", not_enforced=_TIMING),
                 "resourceLock": Text("Kind of the lock.", choices=("leases",), default="leases"),
-                "resourceName": Text("Name of the Lease.", default="koord-descheduler"),
-                "resourceNamespace": Text("Namespace of the Lease.", default="koordinator-system"),
+                "resourceName": Text("Name of the Lease.", default="koord-descheduler", not_enforced=_OWN_LEASE),
+                "resourceNamespace": Text(
+                    "Namespace of the Lease.", default="koordinator-system", not_enforced=_OWN_LEASE
+                ),
             },
         ),
         "clientConnection": Group(
