@@ -90,6 +90,7 @@ def test_a_policy_is_applied_live_reported_once_and_undone_when_deleted(site):
     eventually_equal(lambda: features(site.api), shown, "a wiped status to be written again")
     site.api.delete("NodePolicy", "n1")
     eventually_equal(site.tree.settings, before)
+    eventually_equal(lambda: list(site.tree.site.state_dir.iterdir()), [], "the checkpoint to go")
     assert agent.stop() == 0 and "Traceback" not in agent.output()
 
 

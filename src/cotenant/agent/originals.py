@@ -27,6 +27,9 @@ def load_originals(store: Store, boot: str) -> Values:
 
 def open_ledger(store: Store, cgroups: Cgroups, boot: str) -> Ledger:
     def save(originals: Values) -> bool:
+        if not originals:
+            store.delete(NAME)
+            return True
         return store.save(NAME, _Record(boot, [(*target, value) for target, value in originals.items()]))
 
     return Ledger(cgroups, load_originals(store, boot), save)

@@ -71,6 +71,7 @@ class Sources:
         self.name = node
         self._client = client
         self._store = store
+        self._saved: dict[str, object] = {}
         own, bound = Scope(fields=f"metadata.name={node}"), Scope(fields=f"spec.nodeName={node}")
         self._policies = WatchCache(client, kinds.NODE_POLICY, decode_policy, own, watch_seconds=_WATCH_SECONDS)
         self._nodes = WatchCache(client, kinds.NODE, decode_node, own, watch_seconds=_WATCH_SECONDS)
@@ -90,7 +91,7 @@ class Sources:
 
     def refresh(self) -> None:
         """Take over what the watches have brought, and save it."""
-        row, before = self.stored_policy, (self.policy, self.node, self.pods)
+        row = self.stored_policy
         if row and row.spec:
             self.policy = Policy(self.name, row.uid, row.generation, row.spec)
         elif self._policies.synced and row is None:
@@ -98,9 +99,19 @@ class Sources:
         self.node = self._nodes.rows.get(self.name, self.node)
         if self._pods.synced:
             self.pods = list(self._pods.rows.values())
-        for name, old, new in zip((POLICY, NODE, PODS), before, (self.policy, self.node, self.pods), strict=True):
-            if new != old or name in self._store.problems:
-                self._store.save(name, new)
+        if self.policy:
+            # A node without a NodePolicy keeps no checkpoint, so that an uninstall leaves none.
+            kept = (self.policy, self.node, self.pods) if self.policy.uid else (None, None, None)
+            for name, value in zip((POLICY, NODE, PODS), kept, strict=True):
+                self._save(name, value)
+
+    def _save(self, name: str, value: object) -> None:
+        if name not in self._saved or self._saved[name] != value or name in self._store.problems:
+            self._saved[name] = value
+            if value is None:
+                self._store.delete(name)
+            else:
+                self._store.save(name, value)
 
     def are_current(self) -> bool:
         row = self.stored_policy
