@@ -96,6 +96,8 @@ class World:
     """A generated cluster, adjusted so that the real controllers take its pods as their own."""
 
     def __init__(self, generated):
+        # An enforcing manager would withdraw batch resources that no agent enforces, so they get a neutral name.
+        generated = json.loads(json.dumps(generated).replace("kubernetes.io/batch-", "example.com/batch-"))
         self.objects = [_adoptable(each) for each in generated if each["kind"] != "NodeMetric"]
         self.system, self.usage = {}, {}
         for metric in (each for each in generated if each["kind"] == "NodeMetric"):

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 
 from cotenant.balancing.config import Strategy
 from cotenant.descheduler.configuration import Configuration
@@ -68,7 +69,7 @@ def test_a_leader_that_was_paused_past_its_lease_evicts_nothing_more(yard):
     lease = yard.api.get("Lease", "cotenant-descheduler", NAMESPACE)
     lease["spec"] |= {"holderIdentity": "another", "leaseDurationSeconds": 3600}
     eventually(lambda: yard.evicted() and yard.meter.is_quiet(), "the first move to end")
-    threading.Event().wait(4)  # the pause outlasts the Lease
+    time.sleep(4)  # the pause outlasts the Lease
     yard.api.patch("Lease", "cotenant-descheduler", {"spec": lease["spec"]}, NAMESPACE)
     losses = len(records(old, "lost the lease"))
     old.send(signal.SIGCONT)

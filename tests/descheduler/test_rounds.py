@@ -64,7 +64,28 @@ def test_a_move_is_counted_on_its_target_until_the_reading_shows_it():
     play.replace(play.start()[0], "cool")
     play.node("next", 50, b=[30, 0])
     assert play.round() == []
-    assert "under all its low marks" in play.why("next")
+    assert "cpu high mark" in play.why("shop/b-3")
+
+
+def test_a_plan_that_limits_spread_over_rounds_is_finished_without_the_detector_starting_again():
+    play = Play({"anomalyCondition": {"consecutiveAbnormalities": 2}}, WIDE | {"maxMigratingPerNode": 1})
+    play.node("hot", 65, web=[8, 8, 8]).node("cool", 44)
+    moved = []
+    for _ in range(6):
+        moved.append(len(play.round()))
+        for key in play.start():
+            play.replace(key, "cool")
+        play.wait(10)
+    assert moved == [0, 0, 1, 1, 1, 0]
+
+
+def test_a_node_past_its_low_marks_takes_no_more_pods_once_its_plan_is_long_over():
+    play = Play(migration=WIDE).node("hot", 65, a=[8, 0]).node("cool", 44)
+    play.round()
+    play.replace(play.start()[0], "cool")
+    play.wait(601)
+    play.node("next", 65, b=[8, 0])
+    assert play.round() == []
 
 
 @pytest.mark.parametrize("hidden", [0, 11])
@@ -139,7 +160,7 @@ def test_the_brake_outlasts_the_jobs_and_holds_a_person_s_job_too(ending):
     ("change", "why"),
     [
         (lambda play: (play.system.update(hot=10), play.report()), "no longer hot"),
-        (lambda play: (play.system.update(cool=60), play.report()), "no other node is cool"),
+        (lambda play: (play.system.update(cool=60), play.report()), "cpu high mark"),
         (lambda play: setattr(play, "now", play.now + 200), "its reading is stale"),
         (lambda play: play.cluster.readings.pop("hot"), "no usage reading"),
         (lambda play: play.cluster.readings.pop("cool"), "no other node is cool"),

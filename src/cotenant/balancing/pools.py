@@ -28,8 +28,8 @@ class PoolView:
         return int((self.node_low | self.prod_low).sum())
 
 
-def view_pool(pool: Pool, loads: Loads, covered: Mask, members: Mask, schedulable: Mask) -> PoolView:
-    """`members` are the covered nodes that no earlier pool has dealt with."""
+def view_pool(pool: Pool, loads: Loads, covered: Mask, members: Mask, schedulable: Mask, receiving: Mask) -> PoolView:
+    """`members` are the covered nodes that no earlier pool has dealt with. Those `receiving` count as cool."""
     low, high = np.full_like(loads.used, np.inf), np.full_like(loads.used, np.inf)
     for rows, thresholds in ((loads.node_rows, pool.thresholds), (loads.prod_rows, pool.prod_thresholds)):
         for resource in pool.resources:
@@ -45,7 +45,8 @@ def view_pool(pool: Pool, loads: Loads, covered: Mask, members: Mask, schedulabl
     node_hot = members & ~under & over[loads.node_rows].any(axis=0)
     prod_hot = members & ~node_hot & over[loads.prod_rows].any(axis=0)
     calm = members & ~node_hot & ~prod_hot
-    return PoolView(pool, low, high, node_hot, prod_hot, calm & under, calm & prod_under)
+    filling = schedulable & receiving
+    return PoolView(pool, low, high, node_hot, prod_hot, calm & (under | filling), calm & (prod_under | filling))
 
 
 def _percentages(thresholds: Thresholds, resource: str, mean: float | None) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """One round of balancing. `plan` and the live descheduler both come through here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import astuple, replace
@@ -34,6 +34,7 @@ class Situation:
     moves: Sequence[Move] = ()
     allowances: Allowances | None = None  # limits of the caller's own, such as back-offs
     alternates: int = 0  # how many other destinations to name for each eviction
+    receivers: Collection[str] = ()  # nodes that a plan has begun to fill, which stay destinations past their low marks
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _set_up(situation: Situation, moves: Sequence[Move], streaks: Streaks | None
     board = Board(situation.cluster, situation.config, situation.now, moves, situation.allowances)
     if situation.strategy is Strategy.MINIMAL:
         board.loads.allow_for_lag(moves)
-    return board, Survey(situation.config, board.loads, board.masks, situation.now, streaks)
+    return board, Survey(situation.config, board.loads, board.masks, situation.now, streaks, situation.receivers)
 
 
 def _play(situation: Situation, streaks: Streaks | None) -> Round:

@@ -1,5 +1,6 @@
 """The first half of a round: which nodes are to be relieved, in what order, and which nodes may take their pods."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -36,9 +37,16 @@ class Survey:
     """With `streaks` of None every hot node counts as having stayed hot, and paused rules run."""
 
     def __init__(
-        self, config: DeschedulerConfig, loads: Loads, masks: NodeMasks, now: float, streaks: Streaks | None
+        self,
+        config: DeschedulerConfig,
+        loads: Loads,
+        masks: NodeMasks,
+        now: float,
+        streaks: Streaks | None,
+        receivers: Collection[str] = (),
     ) -> None:
         self._config, self._loads, self._masks, self._now, self._earlier = config, loads, masks, now, streaks
+        self._receiving = np.array([node.name in receivers for node in loads.nodes], dtype=np.bool_)
         self.sweeps: list[Sweep] = []
         self.streaks: dict[Watch, Streak] = {}
         self.left_out: dict[int, str] = {}  # nodes that some profile does not see
@@ -57,7 +65,7 @@ class Survey:
         for pool in rule.pools:
             covered = usable & masks.selected(pool.selector)
             members = covered if pool.selector is None else covered & ~relieved
-            view = view_pool(pool, self._loads, covered, members, masks.schedulable)
+            view = view_pool(pool, self._loads, covered, members, masks.schedulable, self._receiving)
             pair = [
                 Sweep(profile, rule, view, view.high, False, self._loads.node_rows, view.node_low),
                 Sweep(profile, rule, view, view.high, True, self._loads.prod_rows, view.prod_low),

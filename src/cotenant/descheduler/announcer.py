@@ -41,7 +41,7 @@ class Announcer:
         held = {skip.node: skip.reason for skip in decision.skipped if skip.pod is None}
         for node, reason in held.items():
             if _gist(reason) != _gist(self._held.get(node, "")):
-                log.info("node is not relieved", extra={"node": node, "why": reason})
+                log.info("node is left as it is", extra={"node": node, "why": reason})
         for skip in decision.skipped:
             if skip.pod:
                 log.debug("pod stays", extra={"pod": skip.pod, "node": skip.node, "why": skip.reason})

@@ -1,4 +1,4 @@
-"""MigrationController's limits, as allowances. They are counted from the jobs, so a restart forgets none."""
+"""MigrationController's limits. They are counted from the jobs, so a restart forgets none."""
 
 import math
 from collections import Counter, defaultdict
@@ -27,6 +27,7 @@ class Limits:
     def __init__(self, scene: Scene, under_way: Sequence[MigrationJob], spared: str = "") -> None:
         self._scene = scene
         self._moving: Counter[str] = Counter()
+        self._taken: Counter[str] = Counter()
         self._waiting: Counter[str] = Counter()
         self._evictions: dict[str, list[float]] = defaultdict(list)
         self._leaving = {job.record.uid for job in under_way if job.record and job.name != spared}
@@ -41,14 +42,22 @@ class Limits:
                 for scope in _scopes(job):
                     self._evictions[scope].append(job.met_by(Step.ACCEPTED) or scene.now)
 
-    def allowances(self, pod: Pod, profile: Profile, *, forced: bool = False) -> Iterator[Allowance]:
+    def take(self, pod: Pod, profile: Profile, *, forced: bool = False) -> str | None:
+        """Take a place for the pod under every limit, or say which has none."""
+        allowances = list(self._allowances(pod, profile, forced))
+        if spent := next((each for each in allowances if self._taken[each.key] >= each.left), None):
+            return spent.reason
+        self._taken.update(each.key for each in allowances)
+        return None
+
+    def _allowances(self, pod: Pod, profile: Profile, forced: bool) -> Iterator[Allowance]:
         if profile.evictor != "MigrationController":
             return
         pace, workload, replicas = profile.migration, self._scene.workload_of(pod), self._scene.census.replicas(pod)
         if EVICT_ANNOTATION not in pod.annotations:
             for setting, scope, most, used in self._concurrency(pod, pace, workload, max(replicas, 1)):
                 if most > 0 and setting[0].upper() + setting[1:] not in pace.skipped_gates:
-                    yield Allowance(f"{setting}/{scope}", most - used, f"{setting} allows {most} at a time", paces=True)
+                    yield Allowance(f"{setting}/{scope}", most - used, f"{setting} allows {most} at a time")
         if forced:
             return
         if workload and (limiter := pace.workload_limiter):
@@ -87,7 +96,7 @@ class Limits:
     def _rate(self, kind: str, scope: str, limiter: Limiter, moves: int) -> Allowance:
         left = tokens(self._evictions.get(scope, ()), limiter.burst, moves / limiter.duration, self._scene.now)
         reason = f"objectLimiters.{kind} allows {moves} every {format_duration(limiter.duration)}"
-        return Allowance(f"objectLimiters/{scope}", math.floor(left) - self._waiting[scope], reason, paces=True)
+        return Allowance(f"objectLimiters/{scope}", math.floor(left) - self._waiting[scope], reason)
 
 
 def _scopes(job: MigrationJob) -> list[str]:

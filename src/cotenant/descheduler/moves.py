@@ -11,6 +11,7 @@ from cotenant.model.usage import Usage
 
 ALTERNATES = 20  # enough that the scheduler's sample of a large cluster nearly always holds one
 SIBLING_SLACK_SECONDS = 5.0  # creation times are rounded down, and come from another machine's clock
+RECEIVING_SECONDS = 600.0  # longer than the default limiter keeps a move waiting
 _SILENCE_SECONDS = 600.0  # a node that has not reported for this long after a move will not show it late
 
 
@@ -48,6 +49,16 @@ def moves_of(scene: Scene) -> list[Move]:
         if job.record and counts_as_move(job, scene):
             moves[job.pod, job.record.source] = replace(_move(job, job.record, scene), system=job.record.system)
     return list(moves.values())
+
+
+def receivers_of(scene: Scene) -> set[str]:
+    """Limits spread one plan over many rounds. A node that was cool when it began stays a destination meanwhile."""
+    nodes = set()
+    for job in scene.jobs:
+        recent = job.active or (job.evicted and scene.now - job.changed < RECEIVING_SECONDS)
+        if job.record and job.record.planned and job.record.target and recent:
+            nodes.add(job.node if job.node in job.record.alternates else job.record.target)
+    return nodes
 
 
 def counts_as_move(job: MigrationJob, scene: Scene) -> bool:

@@ -1,17 +1,17 @@
 """A live round: the planner, told of the moves under way and of what must not move now."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from cotenant.balancing.config import Profile
 from cotenant.balancing.detector import Streaks
-from cotenant.balancing.plan import Allowance, Eviction, Plan, Skip
+from cotenant.balancing.plan import Allowance, Eviction, Skip
 from cotenant.balancing.rounds import Situation, run_round
 from cotenant.balancing.setbacks import back_offs, brake
 from cotenant.descheduler.limits import Limits
-from cotenant.descheduler.moves import ALTERNATES, counts_as_move, moves_of, record_of
+from cotenant.descheduler.moves import ALTERNATES, counts_as_move, moves_of, receivers_of, record_of
 from cotenant.descheduler.scene import Scene
 from cotenant.model.migration import REFUSED, MigrationJob, Step
 from cotenant.model.pod import Pod
@@ -21,44 +21,60 @@ REFUSAL_SECONDS = 120.0  # how long other pods are chosen in place of one whose 
 _NAME_STEM = 50
 
 
-@dataclass(frozen=True)
+@dataclass
 class Decision:
-    evictions: list[Eviction]  # with those that are only listed
-    skipped: list[Skip]
-    hot: list[str]
-    unread: int  # nodes that were neither a source nor a destination
-    streaks: Mapping[bool, Streaks]  # of the enforcing nodes, and of the observed ones
+    evictions: list[Eviction] = field(default_factory=list)  # with those that are only listed
+    skipped: list[Skip] = field(default_factory=list)
+    hot: list[str] = field(default_factory=list)
+    unread: int = 0  # nodes that were neither a source nor a destination
+    streaks: dict[bool, Streaks] = field(default_factory=dict)  # of the enforcing nodes, and of the observed ones
 
 
 def decide(scene: Scene, streaks: Mapping[bool, Streaks]) -> Decision:
     """Observed nodes get a round of their own, so that what is only pretended takes no room from a real move."""
-    plans: dict[bool, Plan] = {}
-    kept = {}
-    moves, vetoes = moves_of(scene), Vetoes(scene)
-    limits = Limits(scene, [job for job in scene.jobs if job.active and counts_as_move(job, scene)])
+    decision = Decision()
     for enforcing in sorted({scene.modes.enforces(node) for node in scene.cluster.nodes}, reverse=True):
+        earlier = streaks.get(enforcing, {})
+        played = run_round(_situation(scene, enforcing), earlier)
+        evictions, waiting = _within_limits(played.plan.evictions, scene)
+        decision.evictions += evictions
+        decision.skipped += [Skip(node, f"the rest of its relief waits: {why}") for node, why in waiting.items()]
+        decision.skipped += [skip for skip in played.plan.skipped if scene.modes.enforces(skip.node) == enforcing]
+        still_hot = {
+            watch: replace(each, last_hot=scene.now) for watch, each in earlier.items() if watch.node in waiting
+        }
+        decision.streaks[enforcing] = still_hot | dict(played.streaks)
+        decision.hot = played.plan.hot_before
+        decision.unread = sum(node.state == "skipped" for node in played.plan.nodes)
+    return decision
 
-        def allowances(pod: Pod, profile: Profile, enforcing: bool = enforcing) -> Iterator[Allowance]:
-            other_mode = "its node is in another mode" if scene.modes.enforces(pod.node) != enforcing else None
-            if veto := other_mode or vetoes.of(pod):
-                yield Allowance(f"veto/{pod.key}", 0, veto)
-            else:
-                yield from limits.allowances(pod, profile)
 
-        config = scene.config if enforcing else replace(scene.config, dry_run=True)
-        situation = Situation(scene.cluster, config, scene.now, scene.strategy, moves, allowances, ALTERNATES)
-        played = run_round(situation, streaks.get(enforcing, {}))
-        plans[enforcing], kept[enforcing] = played.plan, played.streaks
-    nodes = next((plan.nodes for plan in plans.values()), ())
-    return Decision(
-        evictions=[eviction for plan in plans.values() for eviction in plan.evictions],
-        skipped=[
-            skip for mode, plan in plans.items() for skip in plan.skipped if scene.modes.enforces(skip.node) == mode
-        ],
-        hot=[node.name for node in nodes if node.state == "hot"],
-        unread=sum(node.state == "skipped" for node in nodes),
-        streaks=kept,
-    )
+def _situation(scene: Scene, enforcing: bool) -> Situation:
+    vetoes = Vetoes(scene)
+
+    def allowances(pod: Pod, _profile: Profile) -> Iterator[Allowance]:
+        if veto := vetoes.of(pod) if scene.modes.enforces(pod.node) == enforcing else "its node is in another mode":
+            yield Allowance(f"veto/{pod.key}", 0, veto)
+
+    config = scene.config if enforcing else replace(scene.config, dry_run=True)
+    moves, receivers = moves_of(scene), receivers_of(scene)
+    return Situation(scene.cluster, config, scene.now, scene.strategy, moves, allowances, ALTERNATES, receivers)
+
+
+def _within_limits(plan: Iterable[Eviction], scene: Scene) -> tuple[list[Eviction], dict[str, str]]:
+    """The part of the plan that may start now, and by node why the rest waits.
+
+    The plan itself ignores the limits, so that the first moves leave room for those that must follow.
+    """
+    limits = Limits(scene, [job for job in scene.jobs if job.active and counts_as_move(job, scene)])
+    profiles = {profile.name: profile for profile in scene.config.profiles}
+    starting, waiting = [], {}
+    for eviction in plan:
+        if reason := limits.take(eviction.pod, profiles[eviction.profile]):
+            waiting[eviction.source] = reason
+        else:
+            starting.append(eviction)
+    return starting, waiting
 
 
 def job_for(eviction: Eviction, scene: Scene, now: float, suffix: str) -> MigrationJob:

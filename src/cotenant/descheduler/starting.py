@@ -1,6 +1,5 @@
 """Which waiting jobs may evict now. Each is judged again on fresh state, under every limit."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -12,7 +11,7 @@ from cotenant.balancing.protections import protection_of
 from cotenant.balancing.rounds import Situation, recheck
 from cotenant.balancing.setbacks import brake
 from cotenant.descheduler.limits import Limits
-from cotenant.descheduler.moves import ALTERNATES, moves_of, record_of
+from cotenant.descheduler.moves import ALTERNATES, moves_of, receivers_of, record_of
 from cotenant.descheduler.planning import Vetoes
 from cotenant.descheduler.progress import Change, may_still_land
 from cotenant.descheduler.scene import Scene
@@ -69,7 +68,6 @@ class _Places:
         self._scene = scene
         self._running = [job for job in scene.jobs if job.phase is Phase.RUNNING and not job.foreign]
         self._limits = Limits(scene, self._running)
-        self._spent: Counter[str] = Counter()
         self._by_pod = {job.pod: job.name for job in self._running if scene.pod_of(job)}
 
     def take(self, job: MigrationJob, pod: Pod) -> str | None:
@@ -77,10 +75,8 @@ class _Places:
         if (other := self._by_pod.get(pod.key, job.name)) != job.name:
             return f"PodMigrationJob {other} is already moving it"
         limits = Limits(self._scene, self._running, spared=job.name) if job.in_doubt else self._limits
-        allowances = list(limits.allowances(pod, self._scene.profile_of(job), forced=job.forced))
-        if spent := next((each for each in allowances if self._spent[each.key] >= each.left), None):
-            return spent.reason
-        self._spent.update(() if job.in_doubt else (each.key for each in allowances))
+        if reason := limits.take(pod, self._scene.profile_of(job), forced=job.forced):
+            return reason
         self._by_pod[pod.key] = job.name
         return None
 
@@ -117,7 +113,9 @@ def _recheck(scene: Scene, admitted: list[tuple[MigrationJob, Pod]]) -> list[Evi
         Question(pod.key, _profile_name(job, scene), job.record.target if job.record else None, _is_planned(job))
         for job, pod in admitted
     ]
-    situation = Situation(scene.cluster, config, scene.now, scene.strategy, moves_of(scene), None, ALTERNATES)
+    situation = Situation(
+        scene.cluster, config, scene.now, scene.strategy, moves_of(scene), None, ALTERNATES, receivers_of(scene)
+    )
     return recheck(situation, questions)
 
 
