@@ -37,6 +37,7 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python tools/make_settings_doc.py > docs/settings.md
+	$(BIN)/cotenant crds > charts/cotenant/crds/crds.yaml
 
 bench: $(INSTALLED)
 	@test -n "$(NAME)" || { echo "usage: make bench NAME=plan" >&2; exit 2; }
