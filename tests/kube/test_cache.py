@@ -3,6 +3,7 @@ import json
 import time
 
 import pytest
+from prometheus_client import REGISTRY
 
 from cotenant.kube.cache import WatchCache, whole
 from cotenant.kube.client import Scope
@@ -146,6 +147,12 @@ async def test_a_watch_resumes_from_the_last_event_or_bookmark(scripted):
     )
     assert asked == ["list", "1", "2", "7", "7"]
     assert cache.rows == {"a": {"n": 1}}
+
+
+@pytest.mark.parametrize(("version", "shown"), [("42", 42), ("opaque", 0)])
+async def test_metrics_show_the_version_that_a_cache_has_reached(scripted, version, shown):
+    await play(scripted, listing(), stream(event("ADDED", item("a", version, n=1))))
+    assert REGISTRY.get_sample_value("cotenant_cache_resource_version", {"kind": "configmaps"}) == shown
 
 
 async def test_a_list_that_expires_half_way_deletes_nothing(scripted):

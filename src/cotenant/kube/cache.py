@@ -86,6 +86,7 @@ class WatchCache(Generic[Row]):
         self._heard_at = -math.inf
         self._turn_ends = 0.0
         metrics.CACHE_AGE.labels(kind.qualified).set_function(self.age)
+        metrics.CACHE_VERSION.labels(kind.qualified).set_function(self._version_number)
 
     def subscribe(self, listener: Callable[[str, Row | None, Row | None], None]) -> Callable[[], None]:
         """Call `listener(key, old, new)` after each later change of a row. Returns the way to unsubscribe."""
@@ -125,6 +126,9 @@ class WatchCache(Generic[Row]):
             elif watching or not self._version:
                 setbacks += 1
                 await asyncio.sleep(backoff(setbacks, 0.1, _MAX_BACKOFF_SECONDS, retry_after))
+
+    def _version_number(self) -> float:
+        return float(self._version) if self._version.isdecimal() else 0
 
     def _failed(self, error: CotenantError) -> None:
         if isinstance(error, ApiError) and not isinstance(error, UnreachableError) and error.status not in _PASSING:
