@@ -1,11 +1,9 @@
 """Steering, through the manager's webhook and the real scheduler."""
 
-import sys
-
 from tests.admission.managers import Managers
 from tests.agent.rbac import AGENT_RULES
 from tests.bed import objects
-from tests.bed.waiting import eventually
+from tests.bed.waiting import eventually, eventually_equal
 from tests.descheduler.running import Deschedulers, await_rounds, records
 from tests.descheduler.yard import NO_LIMITER, UNSPREAD, preferring
 
@@ -85,30 +83,25 @@ def test_on_real_nodes_a_pod_that_burns_cpu_ends_up_running_on_the_other_node(
     for node in nodes:
         node.daemon("agent", "--node", node.name, account=account, in_cluster=True)
     api.patch("Node", idle.name, {"spec": {"unschedulable": True}})
-    burner = {"host_command": [sys.executable, "-c", "while True: pass"], "limits": {"cpu": "200m"}}
+    cores = int(api.get("Node", busy.name)["status"]["capacity"]["cpu"])
+    busy.restart_kubelet(systemReserved={"cpu": f"{cores * 1000 - 200}m"})
+    eventually_equal(lambda: api.get("Node", busy.name)["status"]["allocatable"]["cpu"], "200m")
+    burner = {"script": "while :; do :; done", "limits": {"cpu": "100m"}}
     api.create(objects.deployment("burner", affinity=preferring(busy.name, 20), **burner))
     eventually(lambda: any(map(objects.is_ready, api.list("Pod", "default"))), "the burner to start")
     api.patch("Node", idle.name, {"spec": {"unschedulable": False}})
 
-    # Prod marks count pods alone, so a loaded machine cannot make the idle node hot. They are 60m and 300m.
-    cores = int(api.get("Node", busy.name)["status"]["allocatable"]["cpu"])
-    load = {"lowThresholds": {"cpu": 100}, "highThresholds": {"cpu": 100}}
+    # Prod marks count pods alone, so the machine's other work decides nothing. On the small node, 15% is 30m.
+    anything = {"cpu": 10_000}
+    marks = {"prodLowThresholds": {"cpu": 5}, "prodHighThresholds": {"cpu": 15}}
     deschedulers = Deschedulers(plane)
-
-    def marks(high):
-        return load | {"prodLowThresholds": {"cpu": 1 / cores}, "prodHighThresholds": {"cpu": high / cores}}
-
-    pools = [
-        marks(high) | {"name": node.name, "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name}}}
-        for node, high in ((busy, 6), (idle, 30))
-    ]
-    opted_in = {"skipCheckExpectedReplicas": True, "evictLocalStoragePods": True}
-    deschedulers.configure(marks(6) | {"nodePools": pools}, opted_in)
+    deschedulers.configure(
+        marks | {"lowThresholds": anything, "highThresholds": anything}, {"skipCheckExpectedReplicas": True}
+    )
     deschedulers.start()
 
     def moved():
-        (job,) = [job for job in api.list("PodMigrationJob") if job["status"]["phase"] == "Succeeded"] or [{}]
-        return job["status"]["podRef"]["name"] and job
+        return next((job for job in api.list("PodMigrationJob") if job["status"]["phase"] == "Succeeded"), None)
 
     job = eventually(moved, "the move to succeed", timeout=120)
     replacement = api.get("Pod", job["status"]["podRef"]["name"])
