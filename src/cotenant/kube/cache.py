@@ -9,6 +9,7 @@ import math
 import random
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import aiohttp
@@ -18,6 +19,7 @@ from msgspec import Raw, Struct
 from cotenant.kube import metrics
 from cotenant.kube.backoff import backoff
 from cotenant.kube.client import EVERYTHING, Client, Object, Scope
+from cotenant.kube.clock import elapsed
 from cotenant.kube.errors import ApiError, GoneError, NotFoundError, UnreachableError, error_from
 from cotenant.model.errors import CotenantError
 from cotenant.model.findings import Manifest
@@ -31,6 +33,7 @@ _MAX_BACKOFF_SECONDS = 10.0
 _MAX_EVENT_BYTES = 32 << 20  # etcd stores no object over 1.5 MiB by default
 _SHORT_WATCH_SECONDS = 0.9
 _CATCH_UP_SECONDS = 0.5
+_JUST_LISTED_SECONDS = 2.0
 _PASSING = (401, 429, 502, 503)  # these say nothing against our version, so the watch resumes without a list
 
 
@@ -84,6 +87,9 @@ class WatchCache(Generic[Row]):
         self._synced = asyncio.Event()
         self._version = ""  # empty when a list is needed
         self._heard_at = -math.inf
+        self._listed_at = -math.inf
+        self._listed = asyncio.Event()
+        self._interruption: asyncio.Timeout | None = None
         self._turn_ends = 0.0
         metrics.CACHE_AGE.labels(kind.qualified).set_function(self.age)
         metrics.CACHE_VERSION.labels(kind.qualified).set_function(self._version_number)
@@ -109,7 +115,29 @@ class WatchCache(Generic[Row]):
         """Whether the rows follow the server now: false while it is away, during a relist and after a long pause."""
         return not self.error and self.age() <= self._watch_seconds * 1.25
 
+    async def catch_up(self) -> None:
+        """Returns once the rows hold all that the server held at the call, unless they were listed a moment ago.
+
+        For a new leader. After a pause or a partition a watch can be far behind, and look merely quiet.
+        """
+        if elapsed() - self._listed_at < _JUST_LISTED_SECONDS:
+            return
+        self._listed.clear()
+        if self._interruption and not self._interruption.expired():
+            self._interruption.reschedule(0)
+        await self._listed.wait()
+
     async def run(self) -> None:
+        while True:
+            self._version = ""
+            try:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None) as self._interruption:
+                        await self._follow()
+            finally:
+                self._interruption = None
+
+    async def _follow(self) -> None:
         setbacks = 0  # since the last watch that lasted; a list that succeeds proves nothing about the watch
         while True:
             started, watching, retry_after = time.monotonic(), bool(self._version), None
@@ -166,6 +194,8 @@ class WatchCache(Generic[Row]):
             await self._share_the_loop()
         self._version, self.absent = version, absent
         self._confirmed()
+        self._listed_at = elapsed()
+        self._listed.set()
         self._synced.set()
 
     async def _watch(self) -> None:

@@ -63,6 +63,7 @@ class Client:
         """`component` is the user agent and the field manager."""
         self.component = component
         self._transport = Transport(credentials, component, timeout, retries)
+        self.clock = self._transport.clock
 
     async def close(self) -> None:
         await self._transport.close()

@@ -11,7 +11,6 @@ import math
 import random
 import secrets
 import socket
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,18 +18,15 @@ from typing import Any
 
 from cotenant.kube import metrics
 from cotenant.kube.client import Client, Object
+from cotenant.kube.clock import elapsed
 from cotenant.kube.errors import ConflictError
+from cotenant.kube.transport import MAY_WRITE
 from cotenant.model import kinds
 from cotenant.model.errors import CotenantError
 
 log = logging.getLogger(__name__)
 
 _RELEASE_SECONDS = 2.0
-
-
-def elapsed() -> float:
-    """Unlike `time.monotonic`, the boot clock goes on while the machine is suspended."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()
 
 
 class Election:
@@ -68,11 +64,16 @@ class Election:
             while True:
                 await self._campaign()
                 log.info("became the leader", extra={"lease": self._name, "identity": self.identity})
-                if await self._serve(asyncio.create_task(lead())):
+                if await self._serve(asyncio.create_task(self._fenced(lead))):
                     return
                 log.warning("lost the lease", extra={"lease": self._name})
         finally:
             await self._release()
+
+    async def _fenced(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """No write leaves this task, or one that it starts, after the term has ended."""
+        MAY_WRITE.set(self.is_leader)
+        await lead()
 
     async def _campaign(self) -> None:
         while True:
@@ -139,7 +140,7 @@ class Election:
             self._seen, self._seen_at = record, self._clock()
 
     def _our_record(self) -> Object:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = datetime.fromtimestamp(self._client.clock.now(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         record = self._seen | {"renewTime": now, "leaseDurationSeconds": self._lease_seconds}
         if record.get("holderIdentity") == self.identity:
             return record

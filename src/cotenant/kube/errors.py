@@ -56,6 +56,17 @@ class TooManyRequestsError(ApiError):
     """429: the server is shedding load, or a disruption budget forbids an eviction."""
 
 
+def refuses_this_pod(error: ApiError) -> bool:
+    """Whether an eviction certainly failed for a reason of the pod's own: its budgets, or an admission webhook.
+
+    After any other error the pod may be going after all, or the server is in no state for the next one.
+    """
+    if "denied the request" in error.message:
+        return error.status < 500  # a webhook's own failure is no verdict
+    reasons = ("disruption budget", "more than one PodDisruptionBudget")  # a 429 and a 500
+    return isinstance(error, ForbiddenError | InvalidError) or any(each in error.message for each in reasons)
+
+
 _BY_STATUS = {
     400: InvalidError,
     401: UnauthorizedError,

@@ -73,7 +73,7 @@ class EventRecorder:
             writer.cancel()
 
     def _record(self, note: _Note) -> None:
-        now, wall = time.monotonic(), time.time()
+        now, wall = time.monotonic(), self._client.clock.now()
         if series := self._series.get(note):
             self._series.move_to_end(note)
             series.count += 1

@@ -2,22 +2,30 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 import aiohttp
 from yarl import URL
 
 from cotenant.kube import metrics
 from cotenant.kube.backoff import backoff
+from cotenant.kube.clock import Clock
 from cotenant.kube.credentials import Credentials
 from cotenant.kube.errors import ApiError, NotSentError, UnauthorizedError, UnreachableError, error_from
 
 _CONNECT_SECONDS = 10.0
 _CONNECTIONS = 128
 # A watch across a partition is silent, like an idle one. Keep-alive probes tell them apart within 30 s.
-_KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+# The kernel would resend a request for minutes, also one that we have given up, and deliver it when a partition heals.
+# So it drops the connection after 5 s, which is the time between a leader's last act and its successor's first.
+_TCP_OPTIONS = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 5000}
+
+# Set for a leader's tasks. Cancelling them takes several turns of the loop, in which one that was paused could write.
+MAY_WRITE: ContextVar[Callable[[], bool]] = ContextVar("may_write", default=lambda: True)
 
 
 @dataclass(frozen=True)
@@ -33,13 +41,25 @@ class Request:
     timeout: float | None = None
 
 
+class _FencedConnector(aiohttp.TCPConnector):
+    """Asks after the wait for a connection, which is the last one before a request leaves."""
+
+    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
+        connection = await super().connect(req, *args, **kwargs)
+        if req.method != "GET" and not MAY_WRITE.get()():
+            connection.release()
+            raise ApiError(f"{req.method.lower()} {req.url.path}", "this replica no longer holds the Lease")
+        return connection
+
+
 class Transport:
     def __init__(self, credentials: Credentials, user_agent: str, timeout: float, retries: int) -> None:
         self.credentials = credentials
+        self.clock = Clock()
         self._timeout = timeout
         self._retries = retries
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=_CONNECTIONS, socket_factory=_probing_socket),
+            connector=_FencedConnector(limit=_CONNECTIONS, socket_factory=_probing_socket),
             # Compressing a large list costs the server more time than sending it.
             headers={"User-Agent": user_agent, "Accept": "application/json", "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -74,7 +94,7 @@ class Transport:
         headers = {"Authorization": access.authorization} if access.authorization else {}
         if request.body is not None:
             headers["Content-Type"] = request.content_type
-        timeout = request.timeout or self._timeout
+        timeout, asked = request.timeout or self._timeout, self.clock.ticks()
         try:
             async with self._session.request(
                 request.method,
@@ -88,6 +108,8 @@ class Transport:
                 timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS),
             ) as response:
                 metrics.REQUESTS.labels(request.method, response.status).inc()
+                if response.ok:  # an error may be a load balancer's, with a clock of its own
+                    self.clock.learn(response.headers.get("Date", ""), asked)
                 if response.status == 401:
                     self.credentials.refused(access)
                 if response.status >= 300:
@@ -117,7 +139,7 @@ def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     family, kind, protocol, _, _ = address
     connection = socket.socket(family, kind, protocol)
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in _KEEPALIVE.items():
+    for option, value in _TCP_OPTIONS.items():
         if hasattr(socket, option):
             connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
     return connection
