@@ -33,7 +33,6 @@ class Meter:
 
     def __init__(self, api, system, usage, *, lag=0.5, refresh=2.0):
         self.system, self.usage, self.lag = system, usage, lag
-        self.silent = set()  # nodes that do not report
         self.departures = []
         self.peaks = Counter()  # the most pods ever gone and not yet replaced: "all", by source, by app
         self._api, self._refresh = api, refresh
@@ -128,7 +127,7 @@ class Meter:
     def _report(self, state):
         for node, system in list(self.system.items()):
             content, at = self._published.get(node, (None, 0))
-            if node not in self.silent and (content != (system, state[node]) or time.monotonic() - at > self._refresh):
+            if content != (system, state[node]) or time.monotonic() - at > self._refresh:
                 if node not in self._known:
                     spec = {"metricCollectPolicy": {"aggregateDurationSeconds": math.ceil(self.lag) + 1}}
                     self._api.create(manifest("slo.koordinator.sh/v1alpha1", "NodeMetric", node, spec=spec))

@@ -99,17 +99,22 @@ def test_a_refusal_frees_nothing_and_a_server_fault_is_tried_again_under_the_sam
     assert [descheduler.metric(EVICTIONS, result=each) for each in ("refused", "unknown", "accepted")] == [1, 1, 1]
 
 
-async def test_nothing_is_evicted_while_any_cache_is_behind(yard, monkeypatch, caplog):
+async def test_nothing_is_evicted_while_any_cache_is_behind_and_old_jobs_are_removed(yard, monkeypatch, caplog):
     victims = two_must_go(yard)
     behind, is_fresh = {kinds.BUDGET}, WatchCache.is_fresh
     monkeypatch.setattr(WatchCache, "is_fresh", lambda cache: is_fresh(cache) and cache.kind not in behind)
+    monkeypatch.setattr("cotenant.descheduler.loop._CLEAN_UP_SECONDS", 0)
+    monkeypatch.setattr("cotenant.descheduler.landings._KEPT_PAST_TTL_SECONDS", 0)
     daemon = Daemon("descheduler", Address("127.0.0.1", 0))
 
     def watch():
         eventually(lambda: any("poddisruptionbudgets" in str(vars(each).get("why")) for each in caplog.records))
         assert (yard.jobs(), yard.evicted()) == ([], [])
         behind.clear()
+        yard.ask("old", "/", ttl="1s")
         eventually_equal(yard.evicted, victims)
+        eventually(lambda: "old" not in yard.api.names("PodMigrationJob"), "the failed job to be removed")
+        assert len(yard.jobs()) == 2
 
     async with connect(yard.deschedulers.account.kubeconfig) as client:
 

@@ -1,6 +1,7 @@
 """The descheduler as a daemon: caches on every replica, and the loop on the one that holds the Lease."""
 
 import asyncio
+import logging
 
 from cotenant.balancing.config import Strategy
 from cotenant.descheduler import metrics
@@ -15,6 +16,8 @@ from cotenant.kube.election import Election
 from cotenant.kube.events import EventRecorder
 from cotenant.model.errors import CotenantError
 from cotenant.runtime.daemon import Daemon
+
+log = logging.getLogger(__name__)
 
 LEASE = "cotenant-descheduler"  # never koord-descheduler's, which observing beside it would take away
 _POLL_SECONDS = 0.1
@@ -58,6 +61,7 @@ class Descheduler:
         if config.election.enabled:
             seconds = max(round(config.election.lease_duration), 1)
             self._election = Election(parts.client, self._namespace, LEASE, lease_seconds=seconds)
+            log.info("waiting for the lease", extra={"lease": f"{self._namespace}/{LEASE}"})
         await (self._election.run(self._lead) if self._election else self._lead())
 
     async def _lead(self) -> None:
