@@ -66,7 +66,7 @@ class Evictor:
             await self._client.evict(namespace, name, uid=job.record.uid, grace_seconds=job.grace_seconds)
         except ApiError as error:
             self._resting[job.name] = self._clock.now()
-            if _is_refusal(error):
+            if is_refusal(error):
                 metrics.EVICTIONS.labels("refused").inc()
                 await self._save(job, refused(job, error.message, self._clock.now()))
             else:  # the job keeps its place under the limits, and the pod will show what happened
@@ -94,8 +94,9 @@ class Evictor:
         return self._sent
 
 
-def _is_refusal(error: ApiError) -> bool:
+def is_refusal(error: ApiError) -> bool:
     """A verdict on this pod. Any other 429 is the server shedding load, which is no reason to pick another."""
     if isinstance(error, TooManyRequestsError):
         return "disruption budget" in error.message or "denied the request" in error.message
-    return isinstance(error, ForbiddenError | InvalidError)
+    under_two_budgets = "more than one PodDisruptionBudget" in error.message  # which comes as a 500
+    return under_two_budgets or isinstance(error, ForbiddenError | InvalidError)
