@@ -13,6 +13,7 @@ log:
   level: info
   format: json
 
+# Memory limits are at least twice the peaks that the benchmarks reach; see docs/performance.md.
 # No daemon has a CPU limit: throttling would delay admission and protection just when a node is busy.
 manager:
   enabled: true
@@ -26,7 +27,14 @@ manager:
   priorityClassName: system-cluster-critical
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []
-  affinity: {}
+  affinity:
+    podAntiAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 100
+          podAffinityTerm:
+            topologyKey: topology.kubernetes.io/zone
+            labelSelector:
+              matchLabels: {app.kubernetes.io/name: cotenant, app.kubernetes.io/component: manager}
   podLabels: {}
   podAnnotations: {}
   extraArgs: []

@@ -1,6 +1,7 @@
 """What the chart renders, with no cluster."""
 
 import itertools
+import re
 from importlib.metadata import version
 
 import pytest
@@ -110,6 +111,7 @@ def test_the_chart_and_the_manager_agree_on_names_and_ports():
 def test_the_manager_or_the_descheduler_can_be_installed_alone(settings, pods):
     objects = rendered(settings, MONITORING)
     assert set(pod_specs(objects)) == pods
+    assert (f"Namespace/{names.SLO_CONFIG_NAMESPACE}" in objects) == ("manager" in pods)
     assert {key for key in objects if key.startswith("ClusterRole/")} == {
         f"ClusterRole/cotenant-{each}" for each in pods
     }
@@ -180,14 +182,11 @@ def test_an_edit_to_the_descheduler_configuration_restarts_nothing():
 
 
 def test_the_manual_names_every_value():
-    page = (REPOSITORY / "docs" / "install.md").read_text()
-
-    def unnamed(value, path):
-        if f"`{path}`" in page and path not in ("manager", "agent", "descheduler"):
-            return []
-        if not isinstance(value, dict) or f"`{path.partition('.')[2]}`" in page:
-            return [] if f"`{path.partition('.')[2]}`" in page else [path]
-        return [found for key, each in value.items() for found in unnamed(each, f"{path}.{key}")]
-
+    named = set(re.findall(r"`([\w.]+)`", (REPOSITORY / "docs" / "install.md").read_text()))
     values = yaml.safe_load((CHART / "values.yaml").read_text())
-    assert [found for key, each in values.items() for found in unnamed(each, key)] == []
+    for top, value in values.items():
+        if top in ("manager", "agent", "descheduler", "image", "log", "uninstall", "monitoring"):
+            for key in value:
+                assert key in named or any(f"{each}.".startswith(f"{top}.{key}.") for each in named), f"{top}.{key}"
+        else:
+            assert top in named

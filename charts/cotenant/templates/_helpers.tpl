@@ -76,16 +76,15 @@ spec:
   {{- end }}
 {{- end }}
 
+{{/* Not over zones too: where nodes lack one key, the scheduler ignores every such constraint. */}}
 {{- define "cotenant.spread" -}}
 topologySpreadConstraints:
-  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-  - topologyKey: {{ . }}
+  - topologyKey: kubernetes.io/hostname
     maxSkew: 1
     whenUnsatisfiable: ScheduleAnyway
     matchLabelKeys: [pod-template-hash]
     labelSelector:
-      matchLabels: {{- include "cotenant.selector" $ | nindent 8 }}
-  {{- end }}
+      matchLabels: {{- include "cotenant.selector" . | nindent 8 }}
 {{- end }}
 
 {{- define "cotenant.image" -}}

@@ -1,6 +1,6 @@
 {{- /* What Cotenant and its users need of the cluster. Whatever somebody else has made is used as it is. */}}
 {{- $policyNamespace := "koordinator-system" }}
-{{- if and .Values.createPolicyNamespace (ne .Release.Namespace $policyNamespace) }}
+{{- if and .Values.manager.enabled .Values.createPolicyNamespace (ne .Release.Namespace $policyNamespace) }}
 {{- if include "cotenant.mayOwn" (list . "v1" "Namespace" $policyNamespace) }}
 ---
 apiVersion: v1
