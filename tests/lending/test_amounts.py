@@ -108,3 +108,10 @@ def test_terms_add_up_and_busier_services_never_raise_an_amount(policy, system, 
     for resource in BATCH_AND_MID if policy.batch else RECLAIMED:
         assert calm[resource].value == sum(term.value for term in calm[resource].terms)
         assert 0 <= busy[resource].value <= calm[resource].value
+
+
+def test_a_reading_dated_ahead_justifies_no_lending():
+    for policy, resource in ((batch_policy(), BATCH_CPU), (reclaim_policy(), RECLAIMED_CPU)):
+        assert lendable(policy, node(), [], reading(age=-30), NOW)[resource].value
+        amount = lendable(policy, node(), [], reading(age=-7200), NOW)[resource]
+        assert (amount.value, amount.reason) == (None, "its reading is dated 2h ahead, so its age is unknown")

@@ -56,6 +56,8 @@ def _doubt(reading: NodeReading | None, stale_after_seconds: int, now: float) ->
     age = reading.age(now) if reading else None
     if age is None:
         return "the node has no reading"
+    if reading and reading.is_ahead(now):
+        return f"its reading is dated {format_duration(round(-age))} ahead, so its age is unknown"
     if age > stale_after_seconds:
         return f"its reading is {format_duration(age)} old, past the limit of {format_duration(stale_after_seconds)}"
     return ""

@@ -1,7 +1,6 @@
 """Writes the statuses and finalizers of Katalyst's objects, and deletes the configs that have expired."""
 
 import logging
-import time
 from collections.abc import Awaitable
 from contextlib import suppress
 
@@ -38,7 +37,9 @@ class ConfigStatuses:
             return
         catalog, rollout = self._plan.resolution.catalog, self._plan.resolution.rollout
         failures = [await _attempt(self._delete(config.manifest)) for config in catalog.expired]
-        failures += [await _attempt(write(self._term.client, each)) for each in updates(catalog, rollout, time.time())]
+        failures += [
+            await _attempt(write(self._term.client, each)) for each in updates(catalog, rollout, self._term.now())
+        ]
         if failure := next(filter(None, failures), None):
             raise failure
 

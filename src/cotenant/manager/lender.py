@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -88,7 +87,7 @@ class Lender:
         if self._term.retiring:  # the floor goes too, since nobody would be left to lower it
             values, closed_because = dict.fromkeys(loans_of(node)), "Cotenant is being uninstalled"
         else:
-            values, closed_because = self._decide(node, parcel, time.time())
+            values, closed_because = self._decide(node, parcel, self._term.now())
         lent = {resource: value for resource, value in values.items() if value is not None}
         if patch := loan_patch(node, values):
             if lent == self._lent.share(name) and (wait := self._repairs.delay(node)):

@@ -69,6 +69,7 @@ class Planner:
             self._plan_when_rested()
 
     async def _plan_at_a_standstill(self) -> None:
+        await self._term.view.wait_fresh()
         self._is_outdated = False
         self._term.planned.clear()
         try:
@@ -84,7 +85,7 @@ class Planner:
         configs = term.view.configs()
         memory = memory_of(self._last_good, term.objects.policies.rows, term.handed_out)
         # On a thread, so that admission and the Lease are served meanwhile.
-        plan = await asyncio.to_thread(make_plan, configs, term.view.fleet(), time.time(), memory, self._options.mode)
+        plan = await asyncio.to_thread(make_plan, configs, term.view.fleet(), term.now(), memory, self._options.mode)
         spent = time.monotonic() - started
         metrics.PLAN_SECONDS.observe(spent)
         self._rested_at = time.monotonic() + min(spent * _REST_FACTOR, _MAX_REST_SECONDS)
@@ -96,7 +97,7 @@ class Planner:
         self._announcer.announce(configs, plan.resolution, term.adopt(plan.parcels))
         self._publish(plan)
         if (expiry := plan.resolution.catalog.next_expiry) is not None:
-            self._queue.add_after(_PLAN, expiry - time.time())
+            self._queue.add_after(_PLAN, expiry - term.now())
 
     async def _store(self) -> None:
         options, stored = self._options, self._stored

@@ -65,6 +65,7 @@ class Manager:
 
     async def _lead(self) -> None:
         """A request to retire, or its withdrawal, starts the term over."""
+        await self.view.catch_up()
         orders_changed = asyncio.Event()
 
         def compare(_: str, old: state.State | None, new: state.State | None) -> None:

@@ -1,7 +1,6 @@
 """Keeps on each Node the pressure taints that its agent asks for. An agent can ask only for those known here."""
 
 import logging
-import time
 
 from cotenant.kube.queue import WorkQueue
 from cotenant.manager import metrics
@@ -51,7 +50,7 @@ class Tainter:
         row = self._term.objects.metrics.rows.get(name)
         if row is None or row.reading is None or row.reading.updated is None:
             return True
-        left = row.reading.updated + _SILENT_SECONDS - time.time()
+        left = row.reading.updated + _SILENT_SECONDS - self._term.now()
         if left > 0:
             self.queue.add_after(name, left)
         return left > 0

@@ -26,6 +26,7 @@ _PRECEDENCE_SECONDS = 20.0
 class Term:
     def __init__(self, client: Client, view: View, events: EventRecorder, *, retiring: bool) -> None:
         self.client = client
+        self.now = client.clock.now
         self.view = view
         self.events = events
         self.retiring = retiring

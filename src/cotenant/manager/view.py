@@ -1,6 +1,8 @@
 """What policy is resolved from: nodes, policy objects and the manager's own state. Every replica follows these."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from cotenant.dialects.koordinator.slo import sections
@@ -18,6 +20,7 @@ from cotenant.model.node import Node
 from cotenant.model.node_policy.spec import Mode
 from cotenant.model.wire.nodes import decode_node
 
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.1, 30.0
 _SLO_CONFIG = Scope(names.SLO_CONFIG_NAMESPACE, fields=f"metadata.name={names.SLO_CONFIG_NAME}")
 
 
@@ -39,6 +42,20 @@ class View:
     async def wait_synced(self) -> None:
         for cache in self.caches:
             await cache.wait_synced()
+
+    async def catch_up(self) -> None:
+        """Or a follower that was behind would lead by taking every node back to older policy."""
+        await asyncio.gather(*(cache.catch_up() for cache in self.caches))
+
+    async def wait_fresh(self) -> None:
+        """Watches resume one by one, and new labels with old policy give a node what nobody meant for it.
+
+        The wait is bounded, so that one kind that stays unreadable cannot hold up a repair or a pause.
+        """
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while not all(cache.is_fresh() for cache in (self.nodes, *self.policies)):  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_SECONDS)
 
     @property
     def state(self) -> State | None:

@@ -8,6 +8,8 @@ from cotenant.model.classes import Band
 from cotenant.model.pod import Pod
 from cotenant.model.quantity import CPU, MEMORY, Resources
 
+_AHEAD_SECONDS = 60.0
+
 
 class Usage(Struct, frozen=True, gc=False):
     cpu: int = 0  # millicores
@@ -38,6 +40,10 @@ class NodeReading(Struct, frozen=True, gc=False):
     def age(self, now: float) -> float | None:
         """Seconds since the report, or None when there is no usable one."""
         return None if self.updated is None or self.total is None else now - self.updated
+
+    def is_ahead(self, now: float) -> bool:
+        """Dated by a clock that is wrong, so that its age is unknown."""
+        return (self.updated or 0) > now + _AHEAD_SECONDS
 
 
 class Sample(Struct, frozen=True, gc=False):

@@ -25,7 +25,14 @@ _LIST_SECONDS = 1.5
 
 
 class PolicyWebhook:
-    def __init__(self, client: Client, fleet: Callable[[], Fleet], configs: Callable[[], Iterable[Manifest]]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        fleet: Callable[[], Fleet],
+        configs: Callable[[], Iterable[Manifest]],
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        self._now = now
         self._client = client
         self._fleet = fleet
         self._configs = configs
@@ -39,7 +46,7 @@ class PolicyWebhook:
         if new.kind == kinds.COLOCATION_PROFILE.name:
             return _verdict(read_profile(new)[1])
         stored = await self._stored(fresh=new.kind in _INTERDEPENDENT)
-        arguments = (review.operation, new, old, stored, self._fleet(), time.time())
+        arguments = (review.operation, new, old, stored, self._fleet(), self._now())
         return _verdict(await asyncio.wrap_future(self._thread.submit(admission.review, *arguments)))
 
     async def _stored(self, fresh: bool) -> list[Manifest]:

@@ -52,7 +52,7 @@ class Admission:
         self._steering = SteeringMutator(client)
         self.pod_mutators: list[PodMutator] = [self._profiles, self._steering]
         self._judges: list[tuple[server.Route, server.Judge]] = [
-            (server.POLICY, PolicyWebhook(client, fleet, configs)),
+            (server.POLICY, PolicyWebhook(client, fleet, configs, client.clock.now)),
             (server.PODS, PodWebhook(self.pod_mutators, namespace, enforcing)),
         ]
         if agent := options.agent_user(namespace):

@@ -4,7 +4,6 @@ It adds preferences only, so a steered pod can still run wherever it could befor
 """
 
 import asyncio
-import time
 from collections.abc import Iterator
 
 import msgspec
@@ -70,7 +69,7 @@ class SteeringMutator:
         steps = [
             {"op": "test", "path": "/status/phase", "value": Phase.RUNNING},
             {"op": "test", "path": _STEERING_PATH, "value": OPEN},
-            {"op": "replace", "path": _STEERING_PATH, "value": format_time(time.time())},
+            {"op": "replace", "path": _STEERING_PATH, "value": format_time(self._client.clock.now())},
         ]
         self._claiming.add(name)
         try:
