@@ -17,17 +17,28 @@ _REMEMBERED = 2048  # masks; a selector for each local volume would otherwise gr
 
 
 class Column(Generic[T]):
-    """One value for each node, stored as a number for each distinct value. Nodes with None have number 0."""
+    """One value for each node or pod, stored as a number for each distinct value. None has number 0."""
 
     def __init__(self, values: Iterable[T | None]) -> None:
         self.numbers: dict[T | None, int] = {None: 0}
-        self.of_node: Indexes = np.array([self.numbers.setdefault(v, len(self.numbers)) for v in values], dtype=np.intp)
-        self.present: Mask = self.of_node != 0
+        self.of_row: Indexes = np.array([self.numbers.setdefault(v, len(self.numbers)) for v in values], dtype=np.intp)
+        self.present: Mask = self.of_row != 0
 
     def among(self, numbers: Sequence[int] | Indexes) -> Mask:
         wanted = np.zeros(len(self.numbers), dtype=np.bool_)
         wanted[np.asarray(numbers, dtype=np.intp)] = True
-        return wanted[self.of_node]
+        return wanted[self.of_row]
+
+    def meeting(self: "Column[str]", requirement: Requirement) -> Mask:
+        """For each distinct value of a label, whether it meets the requirement."""
+        key, operator = requirement.key, requirement.operator
+        if operator in ("Gt", "Lt"):
+            return np.array([value is not None and requirement.matches({key: value}) for value in self.numbers])
+        met = np.full(len(self.numbers), operator in ("NotIn", "Exists"))
+        met[0] = requirement.matches({})
+        if operator in ("In", "NotIn"):
+            met[[self.numbers[value] for value in requirement.values if value in self.numbers]] = operator == "In"
+        return met
 
 
 class NodeMasks:
@@ -85,8 +96,4 @@ class NodeMasks:
 
 
 def _meets(requirement: Requirement, column: Column[str]) -> Mask:
-    if requirement.operator in ("In", "NotIn"):
-        named = column.among([column.numbers[value] for value in requirement.values if value in column.numbers])
-        return named if requirement.operator == "In" else ~named
-    labels = (({} if value is None else {requirement.key: value}, number) for value, number in column.numbers.items())
-    return column.among([number for each, number in labels if requirement.matches(each)])
+    return column.meeting(requirement)[column.of_row]

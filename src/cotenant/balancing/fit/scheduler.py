@@ -33,7 +33,7 @@ class Scheduler:
             if move.target in loads.index
         ]
         self._residents = Residents(loads.pods_on, stand_ins, loads.index)
-        self._topology = Topology(self._residents, loads.index, masks, cluster.namespaces)
+        self._topology = Topology(self._residents, masks, cluster.namespaces)
         for move in awaited:
             self._topology.move(move.pod, None)
         self._free: dict[str, Amounts] = {}
@@ -98,7 +98,8 @@ class Scheduler:
     @cached_property
     def _ports(self) -> dict[tuple[int, str], Counter[tuple[int, str]]]:
         taken: dict[tuple[int, str], Counter[tuple[int, str]]] = {}
-        for at, pod in self._residents.where(lambda spec: spec.placement.host_ports):
+        for number in self._residents.where(lambda spec: spec.placement.host_ports):
+            at, pod = int(self._residents.node_of[number]), self._residents.pods[number]
             for port in pod.spec.placement.host_ports:
                 taken.setdefault((port.port, port.protocol), Counter())[at, port.address] += 1
         return taken
