@@ -1,14 +1,12 @@
-"""The clock, the configuration file, the wire format and the command line."""
+"""The configuration file, the wire format and the command line."""
 
 import asyncio
 import json
-import time
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
-from cotenant.descheduler.clock import Clock
 from cotenant.descheduler.configuration import Configuration
 from cotenant.descheduler.evictor import is_refusal
 from cotenant.descheduler.standing import moves_standing
@@ -20,22 +18,6 @@ from cotenant.report.moves_text import moves_text
 from tests.bed.daemons import run_cotenant
 from tests.descheduler.running import configuration
 from tests.descheduler.scenes import Play
-
-
-async def test_the_clock_follows_the_server_and_not_this_machine(monkeypatch):
-    ticks, server = 0.0, 5000.0
-
-    async def server_time():
-        return server + int(ticks)
-
-    clock = Clock(server_time, lambda: ticks)
-    await clock.sync()
-    monkeypatch.setattr(time, "time", lambda: 0.0)
-    ticks += 100
-    assert 5100 <= clock.now() <= 5101
-    server += 3600
-    await clock.sync()
-    assert 8700 <= clock.now() <= 8701
 
 
 async def test_a_file_that_starts_bad_is_waited_for_and_losing_it_or_its_interval_stops_nothing(tmp_path, caplog):

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import logging
-import time
 
 from cotenant.agent import metrics
 from cotenant.agent.evictor import Evictor
@@ -16,6 +15,7 @@ from cotenant.agent.status import announce, idle_status, status_of
 from cotenant.agent.store import Store
 from cotenant.host.layout import UnknownLayoutError, detect_layout
 from cotenant.kube.client import Client
+from cotenant.kube.clock import elapsed
 from cotenant.kube.events import EventRecorder
 from cotenant.model import kinds
 from cotenant.model.node_policy.spec import Mode
@@ -32,29 +32,25 @@ _STUCK_SECONDS = 60.0
 _TIMER_SLACK_SECONDS = 0.002  # a timer may fire a moment early
 
 
-def clock() -> float:
-    """Unmoved by changes of the wall clock, but it does count a suspended machine's sleep."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
-
-
 class Agent:
     """Stopping it changes nothing on the host, so that an upgrade leaves every limit in place."""
 
     def __init__(self, client: Client, node: str, mode: Mode, site: Site) -> None:
         self._mode = mode
         self._site = site
+        self._clock = client.clock
         self._changed = asyncio.Event()
         self._store = Store(site.state_dir)
         self._store.lock()
         self._sources = Sources(client, node, self._store, self._changed.set)
         self._events = EventRecorder(client, node)
-        self._evictor = Evictor(client, self._events, clock)
+        self._evictor = Evictor(client, self._events, elapsed)
         self._policy_reporter = PolicyReporter(client, node, self._changed.set)
         self._metric_writer = StatusWriter(client, kinds.NODE_METRIC, node, self._report_again)
         self._protector: Protector | None = None
         self._status = NodePolicyStatus()
         self._is_protecting = False
-        self._turned_at = clock()
+        self._turned_at = elapsed()
 
     def start(self, daemon: Daemon) -> None:
         daemon.spawn("events", self._events.run)
@@ -64,19 +60,19 @@ class Agent:
         daemon.spawn("node metric", self._metric_writer.run)
         daemon.spawn("tick", self._run)
         daemon.ready_when("protecting", lambda: self._is_protecting)
-        daemon.live_when("tick", lambda: clock() - self._turned_at < _STUCK_SECONDS)
+        daemon.live_when("tick", lambda: elapsed() - self._turned_at < _STUCK_SECONDS)
 
     async def _run(self) -> None:
         protector = self._protector = self._protector or await self._find_cgroups()
         while (policy := self._sources.policy) is None or (rows := self._sources.pods) is None:
             self._publish(idle_status(self._sources.stored_policy, ""))  # knowing too little, leave the host as it is
             await self._turn(_FIRST_SAMPLE_SECONDS)
-        protector.begin(rows, policy.spec.settings_at(time.time()), clock())
-        next_sample = clock() + _FIRST_SAMPLE_SECONDS
+        protector.begin(rows, policy.spec.settings_at(self._clock.now()), elapsed())
+        next_sample = elapsed() + _FIRST_SAMPLE_SECONDS
         while True:
-            pause = next_sample - clock() + _TIMER_SLACK_SECONDS
+            pause = next_sample - elapsed() + _TIMER_SLACK_SECONDS
             await self._turn(min(pause, _SOON_SECONDS) if protector.finder.is_eager else pause)
-            now, policy = clock(), self._sources.policy or policy
+            now, policy = elapsed(), self._sources.policy or policy
             if is_due := now >= next_sample:
                 next_sample = now + TICK_SECONDS
             with metrics.TICK_SECONDS.time():
@@ -85,7 +81,7 @@ class Agent:
                 await asyncio.sleep(_SOON_SECONDS)  # a burst of changes shares one tick
 
     def _tick(self, protector: Protector, policy: Policy, now: float, *, fresh: bool) -> None:
-        sources, wall = self._sources, time.time()
+        sources, wall = self._sources, self._clock.now()
         enforcing = (policy.spec.mode or self._mode) == "enforce"
         tick = protector.look(sources.pods or (), policy.spec.settings_at(wall), enforcing, now, fresh=fresh)
         if tick.sample is None and not self._is_protecting:  # a first tick without one would lift the old limits
@@ -126,7 +122,7 @@ class Agent:
             async with asyncio.timeout(seconds):
                 await self._changed.wait()
         self._changed.clear()
-        self._turned_at = clock()
+        self._turned_at = elapsed()
         self._sources.refresh()
 
     def _report_again(self) -> None:

@@ -11,7 +11,6 @@ from collections.abc import Awaitable, Callable
 
 from cotenant.balancing.config import Migration
 from cotenant.descheduler import metrics
-from cotenant.descheduler.clock import Clock
 from cotenant.descheduler.limits import tokens
 from cotenant.descheduler.progress import accepted
 from cotenant.descheduler.scene import Scene
@@ -34,8 +33,8 @@ Save = Callable[[MigrationJob, MigrationJob], Awaitable[MigrationJob | None]]
 class Evictor:
     """`holds(scene, job)` says whether what was decided in that scene may still be done."""
 
-    def __init__(self, client: Client, clock: Clock, save: Save, holds: Callable[[Scene, MigrationJob], bool]) -> None:
-        self._client, self._clock, self._save, self._holds = client, clock, save, holds
+    def __init__(self, client: Client, save: Save, holds: Callable[[Scene, MigrationJob], bool]) -> None:
+        self._client, self._clock, self._save, self._holds = client, client.clock, save, holds
         self._sent: deque[float] | None = None
         self._resting: dict[str, float] = {}
 

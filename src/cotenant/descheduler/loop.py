@@ -11,7 +11,6 @@ from cotenant.balancing.config import DeschedulerConfig, Strategy
 from cotenant.balancing.detector import Streaks
 from cotenant.descheduler import metrics
 from cotenant.descheduler.announcer import Announcer
-from cotenant.descheduler.clock import Clock
 from cotenant.descheduler.configuration import Configuration
 from cotenant.descheduler.evictor import Evictor
 from cotenant.descheduler.landings import awaits_verdict, expired, judge_landings
@@ -43,7 +42,6 @@ class Parts:
     configuration: Configuration
     sources: Sources
     store: JobStore
-    clock: Clock
     announcer: Announcer
     mode: str
     strategy: Strategy
@@ -54,8 +52,8 @@ class Term:
 
     def __init__(self, parts: Parts, is_leader: Callable[[], bool]) -> None:
         self._parts, self._sources, self._store = parts, parts.sources, parts.store
-        self._clock, self._announcer = parts.clock, parts.announcer
-        self._evictor = Evictor(parts.client, parts.clock, self._save, self._holds)
+        self._clock, self._announcer = parts.client.clock, parts.announcer
+        self._evictor = Evictor(parts.client, self._save, self._holds)
         self._is_leader = is_leader
         self._streaks: Mapping[bool, Streaks] = {}
         self._caught_up = False
@@ -87,7 +85,6 @@ class Term:
             await asyncio.sleep(1.0 if trouble else min(max(tick, _TICK_SECONDS[0]), _TICK_SECONDS[1]))
 
     async def _tick(self, config: DeschedulerConfig) -> None:
-        await self._clock.sync()
         if not self._caught_up:
             await self._store.catch_up()
             self._caught_up = True

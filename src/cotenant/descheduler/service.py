@@ -6,7 +6,6 @@ import logging
 from cotenant.balancing.config import Strategy
 from cotenant.descheduler import metrics
 from cotenant.descheduler.announcer import Announcer
-from cotenant.descheduler.clock import Clock
 from cotenant.descheduler.configuration import Configuration
 from cotenant.descheduler.loop import GIVE_UP_SECONDS, Parts, Term
 from cotenant.descheduler.sources import Sources
@@ -30,8 +29,8 @@ class Descheduler:
         self._namespace = namespace
         self._events = EventRecorder(client)
         sources = Sources(client)
-        store, clock = JobStore(client, sources.jobs), Clock(client.server_time)
-        self._parts = Parts(client, configuration, sources, store, clock, Announcer(self._events), mode, strategy)
+        store = JobStore(client, sources.jobs)
+        self._parts = Parts(client, configuration, sources, store, Announcer(self._events), mode, strategy)
         self._election: Election | None = None
         self._term: Term | None = None
 
@@ -49,13 +48,13 @@ class Descheduler:
     async def _run(self) -> None:
         """A replica stands for election only once it has a configuration and can see the cluster."""
         parts = self._parts
-        deadline = parts.clock.ticks() + GIVE_UP_SECONDS
+        deadline = parts.client.clock.ticks() + GIVE_UP_SECONDS
         while True:
             config, waiting = parts.configuration.current, [each for each in parts.sources.caches if not each.synced]
             if config and not waiting:
                 break
             error = next((cache.error for cache in waiting if cache.error), None)
-            if config and not config.interval and error and parts.clock.ticks() > deadline:
+            if config and not config.interval and error and parts.client.clock.ticks() > deadline:
                 raise CotenantError(error)
             await asyncio.sleep(_POLL_SECONDS)
         if config.election.enabled:

@@ -1,6 +1,5 @@
 """Moves in flight and back-offs, for `cotenant status`. Read from the jobs, so the descheduler need not be up."""
 
-import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
@@ -24,7 +23,7 @@ async def survey_moves(client: Client, nodes: Collection[str] = ()) -> MovesStan
         return MovesStanding()
     except ForbiddenError as error:
         return MovesStanding(unreadable=str(error))
-    return moves_standing(jobs, time.time(), nodes)
+    return moves_standing(jobs, client.clock.now(), nodes)
 
 
 def moves_standing(jobs: Sequence[MigrationJob], now: float, nodes: Collection[str] = ()) -> MovesStanding:

@@ -4,7 +4,6 @@ import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
-from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -71,15 +70,6 @@ class Client:
     async def request(self, request: Request) -> Object:
         """Anything that has no method here, such as `/version` or an access review."""
         return _decoded(request, await self._transport.send(request), Object)
-
-    async def server_time(self) -> float:
-        """The server's clock, rounded down to the second."""
-        request = Request("read the server's clock", "GET", "/version")
-        async with self._transport.open(request) as response:
-            await response.read()
-        if (date := parsedate_tz(response.headers.get("Date"))) is None:
-            raise ApiError(request.doing, "the answer has no Date header")
-        return mktime_tz(date)
 
     async def get_raw(self, kind: Kind, name: str, namespace: str | None = None) -> bytes:
         return await self._transport.send(_about("get", "GET", kind, name, namespace))

@@ -54,10 +54,9 @@ async def survey(client: Client, question: Question, progress: Callable[[Standin
         while True:
             changed.clear()
             is_last = question.goal is None or time.monotonic() >= deadline
-            if is_last or (
-                view.state and not view.state.retire
-            ):  # a manager that is just being installed is waited for
-                standing = _standing(view, objects, question)
+            # A manager that is just being installed is waited for.
+            if is_last or (view.state and not view.state.retire):
+                standing = _standing(view, objects, question, client.clock.now())
                 if is_last or standing.is_refused or not standing.awaited(question.goal or Stage.APPLIED):
                     return standing
                 progress(standing)
@@ -77,14 +76,14 @@ async def _synced(caches: list[WatchCache[Any]]) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-def _standing(view: View, objects: NodeObjects, question: Question) -> Standing:
+def _standing(view: View, objects: NodeObjects, question: Question, now: float) -> Standing:
     stored, configs = view.state, view.configs()
     if stored is None:
         raise CotenantError(state.missing(question.namespace))
     if stored.retire:
         raise CotenantError("the manager is retired and delivers no policy; `cotenant retire --cancel` ends that")
     memory = memory_of(stored.last_good, objects.policies.rows)
-    plan = make_plan(configs, view.fleet(), time.time(), memory, stored.mode)
+    plan = make_plan(configs, view.fleet(), now, memory, stored.mode)
     nodes = {node.name: standing_of(node, plan.parcels[node.name], objects) for node in _chosen(view, question)}
     for name in set(question.nodes) & nodes.keys():
         nodes[name] = _with_settings(nodes[name], plan.parcels[name])

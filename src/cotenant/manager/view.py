@@ -54,7 +54,7 @@ class View:
         """
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                while not all(cache.is_fresh() for cache in (self.nodes, *self.policies)):  # noqa: ASYNC110
+                while not (self.nodes.is_fresh() and all(cache.is_fresh() for cache in self.policies)):  # noqa: ASYNC110
                     await asyncio.sleep(_POLL_SECONDS)
 
     @property
