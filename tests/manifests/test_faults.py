@@ -20,6 +20,20 @@ LIST = '{"items": [\n' + "".join(f"{json.dumps(node(name))},\n" for name in "abc
         ("---\n# nothing\n---\n", "1: no Kubernetes object to read"),
         ('{"kind": "List", "items": []}', "1: no Kubernetes object to read"),
         ("\nNAME   STATUS\n", "2: expected a Kubernetes object, found 'NAME   STATUS'"),
+        ("NAME  AGE\n", "1: expected a Kubernetes object, found 'NAME  AGE'; this looks like kubectl's table"),
+        ("error: no such resource\n", "1: this object has no kind; this looks like a message from kubectl"),
+        (
+            "Error from server (Forbidden): pods is forbidden: no\n",
+            "1: not valid YAML: mapping values are not allowed in this context; this looks like a message from kubectl",
+        ),
+        (
+            "Warning: v1 Foo is deprecated\n{\n}\n",
+            "2: not valid YAML: could not find expected ':' while scanning a simple key; this looks like a message",
+        ),
+        (
+            POD + "---\napiVersion: v1\nkind: Status\nstatus: Failure\nmessage: pods is forbidden\n",
+            "7: Status: the API server refused this export: 'pods is forbidden'",
+        ),
         ("apiVersion: v1\nKind: Pod\n", "1: this object has no kind"),
         ("apiVersion: v1\nkind: [Pod]\n", "2: kind: expected a string, found a list"),
         ("apiVersion: v1\nkind: configmap\n", "2: configmap: kind: 'configmap' is not a kind; did you mean ConfigMap?"),

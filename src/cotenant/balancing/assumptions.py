@@ -16,6 +16,11 @@ def assumptions(cluster: Cluster, config: DeschedulerConfig) -> Iterator[str]:
     if not cluster.pods:
         yield "The input has no pods, so there is nothing to move."
         return
+    if absent := _namespaces_left_out(cluster):
+        yield (
+            f"The readings list pods of {listed(absent)}, but the input has no pod there. They are taken to have "
+            "left; if they have not, dump the pods of all namespaces (-A)."
+        )
     if not cluster.workloads:
         counts = any(Protection.ALL_REPLICAS in rules.protections for each in config.profiles for rules in each.filters)
         replicas = "replicas were counted from the pods present, and " * counts
@@ -26,6 +31,11 @@ def assumptions(cluster: Cluster, config: DeschedulerConfig) -> Iterator[str]:
         yield f"PodDisruptionBudgets without a current status were worked out from their spec: {listed(unreported)}."
     if not cluster.claims and any(pod.claims for pod in cluster.pods.values()):
         yield "The input has no PersistentVolumeClaims, so volumes are assumed to be able to follow their pods."
+
+
+def _namespaces_left_out(cluster: Cluster) -> list[str]:
+    gone = {key.partition("/")[0] for each in cluster.readings.values() for key in each.pods if key not in cluster.pods}
+    return sorted(gone and gone - {pod.namespace for pod in cluster.pods.values()})
 
 
 def live_differences(config: DeschedulerConfig) -> Iterator[str]:

@@ -7,24 +7,21 @@ in floats: exact up to 9 PB, and free of overflow beyond.
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from cotenant.balancing.allocatable import allocatable_of
 from cotenant.balancing.plan import Move
 from cotenant.model.classes import Band
 from cotenant.model.cluster import Cluster
-from cotenant.model.errors import BadValueError
-from cotenant.model.node import Node
 from cotenant.model.pod import Pod
-from cotenant.model.quantity import CPU, MEMORY, PODS, Resources, Written, parse_resources
+from cotenant.model.quantity import CPU, MEMORY, PODS
 from cotenant.model.usage import NodeReading, Usage
 
 Amounts = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
-RAW_ALLOCATABLE_ANNOTATION = "node.koordinator.sh/raw-allocatable"
 _FINISHED = ("Succeeded", "Failed")
 _CPU, _MEMORY = attrgetter("cpu"), attrgetter("memory")
 
@@ -44,7 +41,7 @@ class Loads:
         for pod in cluster.pods.values():
             if pod.phase not in _FINISHED and (neighbours := by_name.get(pod.node)) is not None:
                 neighbours.append(pod)
-        amounts = map(_raw_allocatable, self.nodes)
+        amounts = map(allocatable_of, self.nodes)
         self.allocatable = self._matrix([[each.get(name, 0) for name in self.resources] * 2 for each in amounts])
         self.reported = self._matrix([self._measure(at) for at in range(len(self.nodes))])
         self.used = self.reported.copy()
@@ -128,13 +125,3 @@ class Loads:
 
 def on_any_row(table: Mask) -> Mask:
     return np.asarray(table.any(axis=0))
-
-
-def _raw_allocatable(node: Node) -> Resources:
-    """An amplified node records what it really has; percentages are of that."""
-    if (written := node.annotations.get(RAW_ALLOCATABLE_ANNOTATION)) is None:
-        return node.allocatable
-    try:
-        return parse_resources(msgspec.json.decode(written, type=dict[str, Written]))
-    except (msgspec.MsgspecError, BadValueError):
-        return node.allocatable

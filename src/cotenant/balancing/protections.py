@@ -30,12 +30,12 @@ def protection_of(pod: Pod, profile: Profile, census: Census, now: float) -> str
         return f'it is annotated {SAFE_TO_EVICT_ANNOTATION}: "false"'
     if annotations.get(DO_NOT_DISRUPT_ANNOTATION, "false") != "false":
         return f"it is annotated {DO_NOT_DISRUPT_ANNOTATION}"
+    if annotations and pod.is_static:
+        return "it is a static pod"  # evicting its mirror stops nothing
     if EVICT_ANNOTATION in annotations:
         return None
     if pod.terminating:
         return "it is already terminating"
-    if annotations and pod.is_static:
-        return "it is a static pod"
     for each in profile.filters:
         reason = _by_kind(pod, each) or _by_rank(pod, each, census, now) or _by_belonging(pod, each, profile, census)
         if reason:

@@ -112,7 +112,7 @@ def _book_one(situation: Situation, board: Board, sweep: Sweep, pod: Pod, target
 
 def _set_up(situation: Situation, moves: Sequence[Move], streaks: Streaks | None) -> tuple[Board, Survey]:
     board = Board(situation.cluster, situation.config, situation.now, moves, situation.allowances)
-    if situation.strategy is Strategy.MINIMAL:
+    if situation.strategy is Strategy.MINIMAL and situation.cluster.pods:  # with none in the input, none has left
         board.loads.allow_for_lag(moves)
     return board, Survey(situation.config, board.loads, board.masks, situation.now, streaks, situation.receivers)
 

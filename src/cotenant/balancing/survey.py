@@ -85,6 +85,7 @@ class Survey:
 
     def _usable(self, profile: Profile, rule: LoadRule) -> Mask:
         usable = self._masks.selected(self._config.node_selector) & self._masks.selected(profile.node_selector)
+        unsized = self._unsized(rule)
         for at, node in enumerate(self._loads.nodes):
             reading = self._loads.reading(at)
             age = reading.age(self._now) if reading else None
@@ -92,6 +93,8 @@ class Survey:
                 reason = "it does not match the nodeSelector of the configuration or its profile"
             elif not node.ready:
                 reason = "it is not Ready"
+            elif at in unsized:
+                reason = f"it has no allocatable {unsized[at]} to measure its load against"
             elif age is None:
                 reason = "it has no usage reading"
             elif age >= rule.reading_expiry:
@@ -102,6 +105,16 @@ class Survey:
             usable[at] = False
             self.left_out[at] = reason
         return usable
+
+    def _unsized(self, rule: LoadRule) -> dict[int, str]:
+        """Nodes that use a resource of which they state none. They would be over any mark until they were empty."""
+        loads = self._loads
+        unsized: dict[int, str] = {}
+        for resource in sorted({name for pool in rule.pools for name in pool.resources}, reverse=True):
+            row = loads.resources.index(resource)
+            lacking = (loads.allocatable[row] <= 0) & (loads.reported[row] > loads.allocatable[row])
+            unsized |= dict.fromkeys(np.flatnonzero(lacking).tolist(), resource)
+        return unsized
 
     def _confirmed(self, sweep: Sweep) -> list[int]:
         """The sweep's hot nodes that have been hot for long enough."""

@@ -141,6 +141,8 @@ class Sorter:
         if not is_known(api_version, kind):
             if meant := kind_meant(api_version, kind):
                 raise FieldError(("kind",), f"{quoted(kind)} is not a kind; did you mean {meant}?")
+            if (api_version, kind) == ("v1", "Status") and (answer := decode_plain(raw)).get("status") == "Failure":
+                raise BadValueError(f"the API server refused this export: {quoted(answer.get('message'), 300)}")
             slip = group_slip(api_version, kind)
         elif kind in _ROW_KINDS:
             self.sink.add(kind, raw)

@@ -10,6 +10,10 @@ from cotenant.model.findings import Manifest
 from cotenant.model.wire.builder import POLICY_GROUPS, SHAPES, is_known
 
 _HINTS = {
+    re.compile(
+        r"^(?:error|Error from server|Warning|Unable to connect|The connection to|No resources found|[EW][0-9]{4})\b"
+    ): "this looks like a message from kubectl; mend what it reports, and keep stderr out of the dump",
+    re.compile(r"^NAME(?:SPACE)? "): "this looks like kubectl's table; add -o json",
     re.compile(r"\{\{"): "this looks like a template, so render it first (helm template ... | cotenant ... -f -)",
     re.compile(r"^ *\t"): "indent with spaces, not tabs",
     re.compile(r"^\s*```"): "remove the Markdown fence around the manifest",

@@ -25,7 +25,8 @@ def read_yaml(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterat
             origin = partial(_origin, file, part.place, lines, start, first_line)
             yield Batch([msgspec.json.encode(part.value)], origin, part.within)
     except YamlError as error:
-        raise InputError(file, first_line + error.line, f"{error}{hint_for(window.line(error.line))}") from error
+        hint = hint_for(window.line(error.line)) or hint_for(window.line(error.line - 1))  # it may notice a line late
+        raise InputError(file, first_line + error.line, f"{error}{hint}") from error
 
 
 def _origin(file: str, root: Place, lines: list[str], start: int, first_line: int, _index: int) -> YamlOrigin:

@@ -16,7 +16,9 @@ SUB_PRIORITY_LABEL = "koordinator.sh/priority"
 QOS_LEVEL_ANNOTATION = "katalyst.kubewharf.io/qos_level"
 MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
 POD_SOURCE_ANNOTATION = "kubernetes.io/config.source"
+RESERVATION_ANNOTATION = "node.koordinator.sh/reservation"
 
+OWN_NAMESPACE = "cotenant-system"  # unless installed elsewhere
 SLO_CONFIG_NAMESPACE = "koordinator-system"
 SLO_CONFIG_NAME = "slo-controller-config"
 

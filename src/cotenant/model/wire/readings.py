@@ -77,19 +77,25 @@ _SAMPLE = msgspec.json.Decoder(SampleShape)
 def decode_node_metric(raw: Json) -> NodeReading:
     metric = _NODE_METRIC.decode(raw)
     status, policy = metric.status or _Status(), metric.spec and metric.spec.metric_collect_policy
-    node, reclaimable = status.node_metric, status.prod_reclaimable_metric
+    node, reclaimable = status.node_metric or _NodeUsage(), status.prod_reclaimable_metric
+    system = _system(node.system_usage)
+    pods = {
+        f"{pod.namespace}/{pod.name}": usage
+        for pod in status.pods_metric or ()
+        if (usage := _reported(pod.pod_usage, pod.priority))
+    }
+    applications = tuple(_reported(app.usage, app.priority) or Usage() for app in status.host_application_metric or ())
+    total = _reported(node.node_usage)
+    if system and node.node_usage is None:
+        total = _sum([system, *pods.values(), *applications])
     return NodeReading(
         node=metric.metadata.name,
         updated=parse_time(status.update_time) if status.update_time else None,
-        total=_usage(node.node_usage) if node and _is_reported(node.node_usage) else None,
-        system=_usage(node.system_usage if node else None),
-        pods={
-            f"{pod.namespace}/{pod.name}": _usage(pod.pod_usage, pod.priority)
-            for pod in status.pods_metric or ()
-            if _is_reported(pod.pod_usage)
-        },
-        host_applications=tuple(_usage(app.usage, app.priority) for app in status.host_application_metric or ()),
-        prod_reclaimable=_usage(reclaimable.resource) if reclaimable else None,
+        total=total,
+        system=system or Usage(),
+        pods=pods,
+        host_applications=applications,
+        prod_reclaimable=(_reported(reclaimable.resource) or Usage()) if reclaimable else None,
         window_seconds=(policy and policy.aggregate_duration_seconds) or 300,
     )
 
@@ -105,21 +111,33 @@ def decode_pod_sample(raw: Json) -> Sample:
 
 
 def _sample(key: str, sample: SampleShape, parts: list[WrittenResources]) -> Sample:
-    usages = [_usage(_Usage(part)) for part in parts]
+    usages = [usage for part in parts if (usage := _reported(_Usage(part)))]
     return Sample(
         key,
-        Usage(sum(usage.cpu for usage in usages), sum(usage.memory for usage in usages)),
-        parse_time(sample.timestamp) if sample.timestamp and parts else None,
+        _sum(usages),
+        parse_time(sample.timestamp) if sample.timestamp and usages else None,
         parse_duration(sample.window) if sample.window else 0.0,
     )
 
 
-def _is_reported(written: _Usage | None) -> bool:
-    """An agent that has no figures yet writes an empty map, which must not count as idle."""
-    return bool(written and written.resources)
+def _system(written: _Usage | None) -> Usage | None:
+    """It is the node's usage less its pods', sampled moments apart, so it can come out just below zero."""
+    if not (written and written.resources):
+        return None
+    amounts = {name: max(value, 0) for name, value in parse_resources(written.resources).items()}
+    return Usage(amounts.pop(CPU, 0), amounts.pop(MEMORY, 0), amounts or None)
 
 
-def _usage(written: _Usage | None, priority: str = "") -> Usage:
-    resources = (written and written.resources) or {}
+def _sum(usages: list[Usage]) -> Usage:
+    return Usage(sum(usage.cpu for usage in usages), sum(usage.memory for usage in usages))
+
+
+def _reported(written: _Usage | None, priority: str = "") -> Usage | None:
+    """An agent with no figures yet writes an empty map, and a reset counter a negative figure. Neither is idleness."""
+    if not (written and (resources := written.resources)):
+        return None
     cpu, memory = amount(CPU, resources.pop(CPU, 0)), amount(MEMORY, resources.pop(MEMORY, 0))
-    return Usage(cpu, memory, parse_resources(resources) if resources else None, _BANDS.get(priority))
+    others = parse_resources(resources) if resources else None
+    if cpu < 0 or memory < 0 or (others and min(others.values()) < 0):
+        return None
+    return Usage(cpu, memory, others, _BANDS.get(priority))

@@ -11,9 +11,11 @@ from cotenant.dialects.koordinator.slo.faults import affecting
 from cotenant.dialects.koordinator.slo.go_json import Document, read_json
 from cotenant.model import names
 from cotenant.model.classes import Band
+from cotenant.model.cpusets import cpu_count
 from cotenant.model.errors import BadValueError, quoted
 from cotenant.model.findings import Finding, format_path
 from cotenant.model.fleet import Fleet
+from cotenant.model.names import RESERVATION_ANNOTATION
 from cotenant.model.node import Node
 from cotenant.model.node_policy.lending import Amounts
 from cotenant.model.quantity import CPU, MAX_AMOUNT, MEMORY, amount
@@ -21,7 +23,6 @@ from cotenant.model.settings import Group, Integer, ListOf, MapOf, Number, Quant
 
 _PREFIX = "node.koordinator.sh/"
 STRATEGY_ANNOTATION = f"{_PREFIX}colocation-strategy"
-RESERVATION_ANNOTATION = f"{_PREFIX}reservation"
 THIRD_PARTY_ANNOTATION = f"{_PREFIX}thirdPartyAllocations"
 ANNOTATIONS = (bandwidth.BANDWIDTH_ANNOTATION, STRATEGY_ANNOTATION, RESERVATION_ANNOTATION, THIRD_PARTY_ANNOTATION)
 RATIO_LABELS = {
@@ -37,7 +38,6 @@ _ALLOCATION = Group("One taker.", {"name": Text("Its name."), "priority": Text("
 _THIRD_PARTY = Group("Taken by other schedulers.", {"allocations": ListOf("What each has taken.", _ALLOCATION)})
 
 _DECIMAL = re.compile(r"\+?(?:[0-9]{1,64}\.?[0-9]{0,64}|\.[0-9]{1,64})(?:[eE][+-]?[0-9]{1,2})?")
-_CPU_RANGE = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
 
 
 def colocation_layers(node: Node) -> list[tuple[str, Document]]:
@@ -117,7 +117,7 @@ def _percent(text: str) -> int:
 def _reserved(text: str) -> Amounts:
     reservation = _read(text, _RESERVATION)
     cpus = reservation.get("reservedCPUs")
-    cpu = 1000 * _cpu_count(cpus) if cpus else _amount_in(reservation, CPU)
+    cpu = 1000 * cpu_count(cpus) if cpus else _amount_in(reservation, CPU)
     return Amounts(cpu=cpu, memory=_amount_in(reservation, MEMORY))
 
 
@@ -129,13 +129,3 @@ def _third_party(text: str) -> Amounts:
 
 def _amount_in(document: Document, resource: str) -> int:
     return max(amount(resource, str(value_at(document, ("resources", resource)) or 0).strip()), 0)
-
-
-def _cpu_count(cpuset: str) -> int:
-    cpus = 0
-    for part in cpuset.split(","):
-        span = _CPU_RANGE.fullmatch(part.strip())
-        if span is None or int(span[1]) > int(span[2] or span[1]):
-            raise BadValueError(f"reservedCPUs: {quoted(cpuset)} is not a cpuset; write one like 0-3,8")
-        cpus |= (2 << int(span[2] or span[1])) - (1 << int(span[1]))
-    return cpus.bit_count()
