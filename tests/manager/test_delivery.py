@@ -176,7 +176,7 @@ def test_a_crd_that_drops_a_value_or_is_missing_is_reported_until_it_is_put_righ
     assert path in cluster.await_event("FieldsDropped")["message"]
     eventually(lambda: path in cluster.status()["nodes"]["a"]["reason"])
     assert cluster.status()["nodes"]["a"]["state"] == "incomplete"
-    assert cluster.cotenant("status", "--wait", "--timeout", "0").exit_code == 1
+    assert cluster.cotenant("status", "--wait", "--timeout", "0").exit_code == 2
     cluster.assert_falls_quiet(manager)
 
     api.patch(kinds.CRD, kinds.NODE_SLO.qualified, {"spec": current["NodeSLO"]["spec"]})

@@ -39,13 +39,13 @@ def test_an_uninstall_leaves_no_trace_and_a_reinstall_needs_no_clean_up(cluster,
     assert all(api.names(kind) for kind in REGISTRATIONS)
 
     hook = plane.account("hook", RETIRE_CLUSTER_RULES, namespace=NAMESPACE, namespace_rules=RETIRE_NAMESPACE_RULES)
-    assert cluster.cotenant("retire", "--timeout", "0", account=hook).exit_code == 1
+    assert cluster.cotenant("retire", "--timeout", "0", account=hook).exit_code == 2
     eventually(lambda: not cluster.settings("a")["batchLimits"] and not cluster.settings("b")["batchLimits"])
     cluster.answer("a", features=[])
     eventually_equal(lambda: api.names(kinds.NODE_POLICY), ["b"])
     eventually(lambda: cluster.cotenant("retire", "--timeout", "0", "--allow-unrestored", account=hook).exit_code == 0)
     late = cluster.cotenant("retire", "--timeout", "0", account=hook)
-    assert late.exit_code == 1
+    assert late.exit_code == 2
     assert "b  its agent has not reported it restored" in late.stdout
     assert "default/job  on a" in late.stdout
 
@@ -92,7 +92,7 @@ def test_a_request_ends_with_its_deployment_or_when_it_is_cancelled(cluster, api
 
     manager.stop()
     absent = cluster.cotenant("retire", "--timeout", "0", "--allow-unrestored")
-    assert (absent.exit_code, "The manager has not finished" in absent.stdout) == (1, True)
+    assert (absent.exit_code, "The manager has not finished" in absent.stdout) == (2, True)
     api.delete(kinds.DEPLOYMENT, DEPLOYMENT, NAMESPACE)  # no garbage collector runs, so the request stays
     api.create(objects.deployment(DEPLOYMENT, 0, NAMESPACE))
     cluster.add_nodes(b="web")

@@ -78,7 +78,7 @@ def test_waiting_right_after_an_edit_does_not_return_on_the_previous_policy(clus
     manager.stop()  # so every NodePolicy stays applied, at the previous policy
     cluster.label("a", pool="db")
     late = cluster.cotenant("status", "--wait", "--timeout", "300ms")
-    assert late.exit_code == 1
+    assert late.exit_code == 2
     assert "Gave up after 0.3s on 1 of 2 nodes: a" in late.stderr
     cluster.label("a", pool="web")
     plane.kubectl("apply", "-f", REPOSITORY / "examples/policy")

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from cotenant.model.errors import BadValueError
+from cotenant.model.names import OWN_NAMESPACE
 from cotenant.runtime.address import Address, parse_address
 
 if TYPE_CHECKING:
     from cotenant.kube.client import Client
     from cotenant.runtime.daemon import Daemon
 
-DEFAULT_NAMESPACE = "cotenant-system"
 PROBE_PORTS = {"manager": 9810, "agent": 9811, "descheduler": 9812}
 
 Command = Callable[..., Any]
@@ -103,7 +103,7 @@ def daemon_options(name: str) -> Callable[[Command], Command]:
             "--namespace",
             metavar="NAME",
             default=default_namespace,
-            help=f"Namespace that Cotenant is installed in. Default: the pod's own, else {DEFAULT_NAMESPACE}.",
+            help=f"Namespace that Cotenant is installed in. Default: the pod's own, else {OWN_NAMESPACE}.",
         ),
         click.option(
             "--log-level",
@@ -126,4 +126,4 @@ def daemon_options(name: str) -> Callable[[Command], Command]:
 def default_namespace() -> str:
     from cotenant.kube.credentials import own_namespace
 
-    return own_namespace() or DEFAULT_NAMESPACE
+    return own_namespace() or OWN_NAMESPACE

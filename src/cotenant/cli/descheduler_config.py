@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cotenant.dialects.koordinator.descheduler.reader import is_descheduler_config
 from cotenant.manifests.reader import read_cluster
+from cotenant.model import names
 from cotenant.model.errors import CotenantError
 from cotenant.model.findings import Manifest, listed
 
@@ -18,9 +19,10 @@ def named_file(path: str) -> list[Manifest]:
 
 
 def only_configuration(manifests: Sequence[Manifest]) -> Manifest | None:
-    """One in a file wins over the cluster's."""
+    """One in a file wins over the cluster's, and Cotenant's own over a peer's that is still installed."""
     found = list(filter(is_descheduler_config, manifests))
     found = [manifest for manifest in found if manifest.origin] or found
+    found = [manifest for manifest in found if manifest.namespace == names.OWN_NAMESPACE] or found
     if len(found) > 1:
         places = listed(sorted(map(place, found)))
         raise CotenantError(f"the input holds several descheduler configurations ({places}); choose one with --config")

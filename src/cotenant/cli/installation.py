@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from cotenant.cli.daemon import DEFAULT_NAMESPACE, default_namespace, grouped_options
+from cotenant.cli.daemon import default_namespace, grouped_options
 from cotenant.model.errors import BadValueError, printable, quoted
+from cotenant.model.names import OWN_NAMESPACE
 from cotenant.model.times import parse_duration
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ installation_options = grouped_options(
             "--namespace",
             metavar="NAME",
             default=default_namespace,
-            help=f"Namespace that Cotenant is installed in. Default: the pod's own, else {DEFAULT_NAMESPACE}.",
+            help=f"Namespace that Cotenant is installed in. Default: the pod's own, else {OWN_NAMESPACE}.",
         ),
     ],
 )

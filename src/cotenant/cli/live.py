@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -57,17 +58,22 @@ class LiveReader:
         async with connect(kubeconfig, context, retries=1) as client:
             for kind in every:
                 try:
-                    await self._read_kind(client, kind)
+                    await (self._read_config_maps(client) if kind == kinds.CONFIG_MAP else self._list(client, kind))
                 except ApiError as error:
                     adapter_is_down = kind in _SAMPLED and error.status == _SERVICE_UNAVAILABLE
                     if not (isinstance(error, NotFoundError | ForbiddenError) or adapter_is_down):
                         raise
                     self.unavailable[kind] = error
 
-    async def _read_kind(self, client: Client, kind: Kind) -> None:
-        # Other namespaces' ConfigMaps are not ours to read.
-        scope, count = Scope(names.SLO_CONFIG_NAMESPACE if kind == kinds.CONFIG_MAP else None), 0
-        async for page in client.pages(kind, scope):
+    async def _read_config_maps(self, client: Client) -> None:
+        """Only where policy lives, and where the chart keeps the descheduler's configuration, if it is installed."""
+        with suppress(ForbiddenError):
+            await self._list(client, kinds.CONFIG_MAP, names.OWN_NAMESPACE)
+        await self._list(client, kinds.CONFIG_MAP, names.SLO_CONFIG_NAMESPACE)
+
+    async def _list(self, client: Client, kind: Kind, namespace: str | None = None) -> None:
+        count = 0
+        async for page in client.pages(kind, Scope(namespace)):
             for raw in page.items or ():
                 self._add(kind, raw)
             count += len(page.items or ())

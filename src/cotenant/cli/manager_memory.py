@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec import Struct, json
 
-from cotenant.cli.daemon import DEFAULT_NAMESPACE
 from cotenant.cli.inputs import Inputs
 from cotenant.model import kinds
+from cotenant.model.names import OWN_NAMESPACE
 from cotenant.model.node_policy.spec import Mode
 from cotenant.model.wire.common import Meta
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 manager_namespace_option: Callable[[Callable[..., Any]], Callable[..., Any]] = click.option(
     "--namespace",
     metavar="NAME",
-    default=DEFAULT_NAMESPACE,
+    default=OWN_NAMESPACE,
     show_default=True,
     help="Where the manager runs, for what it remembers of earlier policy.",
 )

@@ -2,7 +2,7 @@
 
 import click
 
-from cotenant.cli import EXIT_REFUSED
+from cotenant.cli import EXIT_COULD_NOT_RUN
 from cotenant.cli.installation import DurationType, Installation, WaitingLog, installation_options
 
 
@@ -18,7 +18,7 @@ def command(installation: Installation, timeout: float, allow_unrestored: bool, 
 
     The manager unregisters its webhooks, switches every node off, and removes its taints, finalizers, lent resources
     and per-node objects. CRDs and policy objects stay. It stays retired until its Deployment is replaced.
-    Exits 1 if something is not restored in time; the manager carries on even then.
+    Exits 2 if something is not restored in time; the manager carries on even then.
 
     \b
     Examples:
@@ -43,4 +43,4 @@ def command(installation: Installation, timeout: float, allow_unrestored: bool, 
     borrowers = installation.run(uninstall.borrowers)
     echo_lines(retirement_text.retirement_text(remains.manager_is_done, remains.nodes, borrowers))
     if not (remains.is_clean or (allow_unrestored and remains.manager_is_done)):
-        raise click.exceptions.Exit(EXIT_REFUSED)
+        raise click.exceptions.Exit(EXIT_COULD_NOT_RUN)

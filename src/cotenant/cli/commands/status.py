@@ -2,7 +2,7 @@
 
 import click
 
-from cotenant.cli import EXIT_REFUSED
+from cotenant.cli import EXIT_COULD_NOT_RUN, EXIT_REFUSED
 from cotenant.cli.installation import DurationType, Installation, WaitingLog, installation_options
 from cotenant.model.errors import BadValueError
 
@@ -38,7 +38,7 @@ def command(
     """Show whether each node has applied the current policy.
 
     Also lists what is not enforced, and why. For a named node it adds each setting's value and source. Exits 1 when
-    stored policy is refused, by the manager or by an agent, or when the wait times out.
+    stored policy is refused, by the manager or by an agent, and 2 when the wait times out.
 
     \b
     Examples:
@@ -85,8 +85,8 @@ def command(
         click.echo(status_json(standing))
     else:
         echo_lines(status_text.status_text(standing, everything))
-    timed_out = waits and not standing.is_refused and standing.awaited(target)
-    if timed_out:
-        click.echo(f"Gave up after {format_duration(timeout)} on {status_text.awaited(standing, target)}", err=True)
-    if timed_out or standing.is_refused:
+    if standing.is_refused:
         raise click.exceptions.Exit(EXIT_REFUSED)
+    if waits and standing.awaited(target):
+        click.echo(f"Gave up after {format_duration(timeout)} on {status_text.awaited(standing, target)}", err=True)
+        raise click.exceptions.Exit(EXIT_COULD_NOT_RUN)
