@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.balancing.scenes import BOTH_STRATEGIES, Scene, configuration, hot_and_cool, victims, why
+from cotenant.balancing.plan import Move
+from cotenant.model.times import format_time
+from tests.balancing.scenes import BOTH_STRATEGIES, NOW, Scene, configuration, hot_and_cool, victims, why
 from tests.bed.objects import budget, manifest
 
 both = pytest.mark.parametrize("strategy", BOTH_STRATEGIES)
@@ -124,6 +126,16 @@ def test_a_pod_under_two_budgets_stays_because_the_eviction_api_would_refuse_it(
 def test_a_job_keeps_its_last_retry(strategy, limit, failed, moved):
     job = manifest("batch/v1", "Job", "etl", "default", spec={"backoffLimit": limit}, status={"failed": failed})
     assert len(three_hot_nodes(owner="Job/etl").add(job).plan(strategy=strategy).evictions) == moved
+
+
+@pytest.mark.parametrize("is_seen", [True, False], ids=["terminating", "just evicted"])
+def test_a_pod_that_is_still_stopping_has_spent_its_jobs_retry(is_seen):
+    job = manifest("batch/v1", "Job", "etl", "default", spec={"backoffLimit": 2, "podReplacementPolicy": "Failed"})
+    scene = three_hot_nodes(owner="Job/etl").add(job)
+    (first,) = scene.plan().evictions
+    if is_seen:
+        scene.pods[first.pod.name]["metadata"]["deletionTimestamp"] = format_time(NOW + 30)
+    assert victims(scene.plan(moves=[] if is_seen else [Move(first.pod, first.usage, "cool", NOW)])) == []
 
 
 @both

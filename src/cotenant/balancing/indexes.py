@@ -79,6 +79,10 @@ class Census:
         """Live pods of the same owner, this one included."""
         return self._siblings[pod.namespace, pod.owner.kind, pod.owner.name] if pod.owner else 1
 
+    def failing(self, pod: Pod) -> int:
+        """Pods of the same Job that are on their way out, and that its status may not count as failed yet."""
+        return self._failing[pod.namespace, pod.owner.name] if pod.owner else 0
+
     def replicas(self, pod: Pod) -> int:
         """How many pods its workload wants; without the owner in the input, how many it has."""
         workload = self.cluster.workload_of(pod)
@@ -99,6 +103,14 @@ class Census:
             (pod.namespace, pod.owner.kind, pod.owner.name)
             for pod in pods
             if pod.owner and not pod.terminating and not pod.finished
+        )
+
+    @cached_property
+    def _failing(self) -> Counter[tuple[str, str]]:
+        return Counter(
+            (pod.namespace, pod.owner.name)
+            for pod in self.cluster.pods.values()
+            if pod.terminating and pod.owner and pod.owner.kind == "Job" and pod.phase != "Succeeded"
         )
 
     @cached_property

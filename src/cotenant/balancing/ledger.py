@@ -21,8 +21,9 @@ class Ledger:
         self._by_budget: dict[str, Allowance] = {}
         for move in moves:
             pod = census.cluster.pods.get(move.pod.key)
-            if pod and move.left_at is None and pod.uid == move.pod.uid and not pod.terminating:
-                self.spend(self._disruption(pod))  # no status shows this eviction yet
+            if pod and pod.uid == move.pod.uid and not pod.terminating:
+                # No status shows this eviction yet. Once it is sent, the API server itself guards the budgets.
+                self.spend(self._disruption(pod) if move.left_at is None else self._retries(pod))
 
     def allowances(self, pod: Pod, profile: Profile) -> tuple[Allowance, ...]:
         extra = self._extra(pod, profile) if self._extra else ()
@@ -46,11 +47,14 @@ class Ledger:
             yield Allowance(pod.key, 0, f"the Eviction API refuses a pod under several PodDisruptionBudgets ({names})")
         for budget in budgets:
             yield self._of_budget(budget)
+        yield from self._retries(pod)
+
+    def _retries(self, pod: Pod) -> Iterator[Allowance]:
         if pod.owner and pod.owner.kind == "Job":
             job = self._census.cluster.workload_of(pod)
             if job and job.retries_left is not None:
                 reason = f"evicting it would leave Job {pod.namespace}/{pod.owner.name} no retry"
-                yield Allowance(job.key, job.retries_left - 1, reason)
+                yield Allowance(job.key, job.retries_left - self._census.failing(pod) - 1, reason)
 
     def _of_budget(self, budget: Budget) -> Allowance:
         if budget.key not in self._by_budget:
