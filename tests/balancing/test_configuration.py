@@ -193,7 +193,7 @@ def test_everything_that_paces_a_live_run_is_read():
     top = {"deschedulingInterval": "10m", "maxNoOfPodsToEvictPerNode": 0, "metricsBindAddress": "::1"}
     config = parsed(configuration(migration=args, leaderElection={"resourceName": "ours"}, **top))
     assert (config.interval, config.caps, config.election) == (600, Caps(per_node=0), Election(name="ours"))
-    assert (config.metrics_address, config.profiles[0].load.detector_memory) == ("[::1]:10251", 1200)
+    assert (config.metrics_address, config.profiles[0].load.detector_memory) == ("[::1]:10251", 300)
     assert config.profiles[0].migration == Migration(
         max_globally=9,
         max_per_node=0,

@@ -45,6 +45,16 @@ def test_consecutive_hot_rounds_means_consecutive():
     assert moved == [0, 0, 0, 0, 0, 1]
 
 
+def test_hot_rounds_add_up_also_when_a_flag_sets_a_long_interval():
+    play = one_must_go({"anomalyCondition": {"consecutiveAbnormalities": 2}})
+    play.config = replace(play.config, interval=600)
+    moved = []
+    for _ in range(3):
+        play.wait(601)
+        moved.append(len(play.round()))
+    assert moved == [0, 0, 1]
+
+
 def test_exactly_two_of_ten_go_however_many_rounds_see_the_old_reading():
     play = Play(migration=WIDE).node("hot", 28, web=[5] * 10).node("cool")
     assert len(play.round()) == 2
@@ -156,6 +166,16 @@ def test_the_brake_outlasts_the_jobs_and_holds_a_person_s_job_too(ending):
     assert play.start() == ["shop/c-4"]
 
 
+def test_jobs_that_only_a_later_release_can_follow_do_not_hold_the_brake():
+    play = Play(migration=WIDE).node("hot", 65, a=[6, 0], b=[6, 0]).node("cool")
+    play.round()
+    for key in play.start():
+        play.replace(key, "cool", ready=False)
+    play.wait(61)
+    assert brake(play.jobs.values())
+    assert brake(replace(job, record=None, foreign=True) for job in play.jobs.values()) is None
+
+
 @pytest.mark.parametrize(
     ("change", "why"),
     [
@@ -165,6 +185,7 @@ def test_the_brake_outlasts_the_jobs_and_holds_a_person_s_job_too(ending):
         (lambda play: play.cluster.readings.pop("hot"), "no usage reading"),
         (lambda play: play.cluster.readings.pop("cool"), "no other node is cool"),
         (lambda play: play.configure({"paused": True}), "paused"),
+        (lambda play: play.configure(profiles=[{"name": "test"}]), "LowNodeLoad is off"),
         (lambda play: play.configure(dryRun=True), "dry run"),
         (lambda play: setattr(play, "modes", Modes("enforce", {"hot": "observe"})), "only observed"),
     ],
@@ -176,6 +197,22 @@ def test_a_move_is_withdrawn_if_its_reason_has_gone_by_the_time_of_the_eviction(
     assert play.start() == []
     assert play.job_of(key).phase is Phase.ABORTED
     assert why in play.job_of(key).message
+
+
+def test_a_move_is_withdrawn_if_its_pod_has_gone_idle_on_a_node_that_is_still_hot():
+    play = one_must_go()
+    (key,) = play.round()
+    play.usage[key], play.system["hot"] = 0, 50
+    play.report()
+    assert (play.start(), play.job_of(key).message) == ([], "it no longer uses any of what makes its node hot")
+
+
+def test_a_person_s_job_does_not_revive_a_move_whose_plugin_was_switched_off():
+    play = one_must_go().node("calm", 50, db=[1, 0])
+    play.round()
+    play.configure(profiles=[{"name": "test"}])
+    play.ask("shop/db-3")
+    assert play.start() == ["shop/db-3"]
 
 
 def test_a_move_whose_target_has_filled_goes_to_another_node():
@@ -195,6 +232,16 @@ def test_a_refused_eviction_frees_nothing_and_another_pod_goes():
     (other,) = play.round()
     assert other != key
     assert play.why(key) == "its eviction was refused: the budget allows none"
+
+
+def test_a_pod_whose_eviction_is_never_answered_is_not_chosen_over_and_over():
+    play = one_must_go()
+    (key,) = play.round()
+    while play.job_of(key).active:
+        play.start(answered=False)
+        play.wait(10)
+    (other,) = play.round()
+    assert other != key
 
 
 def test_an_unanswered_eviction_keeps_its_place_until_it_can_no_longer_take_effect():
@@ -240,6 +287,28 @@ def test_pods_that_are_unready_or_missing_count_as_unavailable():
     play.change_pod("shop/web-8", ready=False)
     del play.cluster.pods["shop/web-9"]
     assert len(play.round()) == 1
+
+
+def test_a_workload_that_is_short_of_pods_anyway_does_not_keep_its_node_hot():
+    play = Play(migration=NO_LIMITER).node("hot", 50, sick=[15, 0], well=[14, 0]).node("cool")
+    play.change_pod("shop/sick-1", ready=False)
+    assert play.round() == ["shop/well-2"]
+    assert play.why("shop/sick-0").endswith("allows 1 at a time, and its workload has 1 not Ready or missing")
+
+
+def test_a_pod_that_takes_longer_to_stop_than_its_job_lasts_causes_no_second_eviction():
+    play = one_must_go()
+    (key,) = play.round()
+    pod = play.cluster.pods[key]
+    play.start()
+    play.cluster.pods[key] = replace(pod, terminating=True)
+    play.replace(key, "cool")
+    for _ in range(30):
+        play.wait(60)
+        assert (play.round(), list(expired(play.scene))) == ([], [])
+    del play.cluster.pods[key]
+    play.wait(60)
+    assert (play.round(), [job.reason for job in expired(play.scene)]) == ([], ["Timeout"])
 
 
 def test_the_workload_limiter_refills_at_its_rate_from_the_jobs_alone():
@@ -306,6 +375,21 @@ def test_a_person_s_job_waits_for_room_and_then_times_out_saying_why():
     assert play.start() == []
     play.wait(301)
     assert (play.jobs[name].reason, "cpu high mark" in play.jobs[name].message) == ("Timeout", True)
+
+
+def test_jobs_that_have_nowhere_to_go_take_no_place_from_a_later_one():
+    play = Play(migration=WIDE | {"maxMigratingPerNode": 1}).node("calm", web=[30, 30, 1]).node("full", 44)
+    first, *_ = [play.ask(key) for key in play.cluster.pods]
+    assert play.start() == ["shop/web-2"]
+    assert "cpu high mark" in play.jobs[first].message
+
+
+def test_a_person_s_job_is_tried_again_after_a_refusal():
+    play = Play(migration=NO_LIMITER).node("calm", web=[5, 0]).node("cool")
+    name = play.ask("shop/web-0")
+    play.start(answered=False)
+    play.jobs[name] = refused(play.jobs[name], "the budget allows none", play.now)
+    assert (play.jobs[name].phase, play.start()) == (Phase.PENDING, ["shop/web-0"])
 
 
 def test_a_person_s_job_works_with_no_profile_that_balances():

@@ -83,13 +83,23 @@ def _answer(situation: Situation, board: Board, survey: Survey, question: Questi
     elif sweeps:
         sweeps = [sweep for sweep in sweeps if not sweep.prod and sweep.view.pool.thresholds.low] or sweeps
     for sweep in sweeps:
-        refusal = (out_of_scope(pod, sweep.rule) if only_if_hot else None) or _book_one(
-            situation, board, sweep, pod, target
-        )
+        refusal = _pointless(situation, board, sweep, pod) if only_if_hot else None
+        refusal = refusal or _book_one(situation, board, sweep, pod, target)
         if refusal is None:
             return board.bookings[-1]
         reason = refusal
     return Skip(pod.node, reason, pod_key)
+
+
+def _pointless(situation: Situation, board: Board, sweep: Sweep, pod: Pod) -> str | None:
+    """Why this sweep would no longer choose the pod. LowNodeLoad's order takes pods that free nothing too."""
+    at = board.loads.index[pod.node]
+    reading = board.loads.reading(at)
+    if situation.strategy is Strategy.MINIMAL and reading and pod.key in reading.pods:
+        amounts = board.loads.amounts(reading.pods[pod.key], pod.band)
+        if not any(amounts[row] for row in board.excess(sweep, at, sweep.rows)):
+            return "it no longer uses any of what makes its node hot"
+    return out_of_scope(pod, sweep.rule)
 
 
 def _book_one(situation: Situation, board: Board, sweep: Sweep, pod: Pod, target: str | None) -> str | None:

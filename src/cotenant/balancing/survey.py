@@ -132,9 +132,11 @@ class Survey:
                 and (kept := after_calm_round(earlier, self._now, anomaly))
             ):
                 self.streaks[watch] = kept
+        # A round takes time too, so one interval would forget each round before the next.
+        memory = max(sweep.rule.detector_memory, 2 * self._config.interval)
         for at in hot:
             watch = sweep.watch(self._loads.nodes[at].name)
-            streak = after_hot_round(self._earlier.get(watch), self._now, sweep.rule.detector_memory)
+            streak = after_hot_round(self._earlier.get(watch), self._now, memory)
             self.streaks[watch] = streak
             if is_confirmed(streak, anomaly):
                 confirmed.append(at)

@@ -12,6 +12,8 @@ from cotenant.model.migration import MigrationJob, Phase, Step
 from cotenant.model.pod import Pod
 from cotenant.model.times import format_duration
 
+_UNAVAILABLE = "maxUnavailablePerWorkload"
+
 
 def tokens(taken_at: Iterable[float], burst: int, per_second: float, now: float) -> float:
     """What is left in a token bucket that started full. A clock that went back refills nothing."""
@@ -50,6 +52,16 @@ class Limits:
         self._taken.update(each.key for each in allowances)
         return None
 
+    def standstill(self, pod: Pod, profile: Profile) -> str | None:
+        """Why the pod has no place although no move of its workload is under way, so that waiting may never end."""
+        workload, replicas = self._scene.workload_of(pod), max(self._scene.census.replicas(pod), 1)
+        if not workload or self._moving[workload] or not (lacking := self._count_unavailable(workload, replicas)):
+            return None
+        for each in self._allowances(pod, profile, forced=True):
+            if each.key == f"{_UNAVAILABLE}/{workload}" and each.left <= 0:
+                return f"{each.reason}, and its workload has {lacking} not Ready or missing"
+        return None
+
     def _allowances(self, pod: Pod, profile: Profile, forced: bool) -> Iterator[Allowance]:
         if profile.evictor != "MigrationController":
             return
@@ -81,7 +93,7 @@ class Limits:
             most = workload_limit(replicas, pace.max_per_workload)
             yield "maxMigratingPerWorkload", workload, most, self._moving[workload]
             most = workload_limit(replicas, pace.max_unavailable_per_workload)
-            yield "maxUnavailablePerWorkload", workload, most, self._count_unavailable(workload, replicas)
+            yield _UNAVAILABLE, workload, most, self._count_unavailable(workload, replicas)
 
     def _count_unavailable(self, workload: str, replicas: int) -> int:
         """Pods that are moving, not Ready, or missing. A Job may rightly run fewer than it could."""

@@ -72,6 +72,8 @@ def counts_as_move(job: MigrationJob, scene: Scene) -> bool:
     )
     if not job.evicted or came_back:
         return False
+    if (pod := scene.pod_of(job)) and not pod.finished:  # its grace period can outlast the job's ttl
+        return True
     readings = (scene.cluster.readings.get(node) for node in (job.record.source, job.node))
     return any(
         max(reading.updated or 0, scene.now - _SILENCE_SECONDS) - reading.window_seconds < job.changed + 1

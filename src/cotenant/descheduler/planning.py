@@ -50,10 +50,11 @@ def decide(scene: Scene, streaks: Mapping[bool, Streaks]) -> Decision:
 
 
 def _situation(scene: Scene, enforcing: bool) -> Situation:
-    vetoes = Vetoes(scene)
+    vetoes, limits = Vetoes(scene), _limits(scene)
 
-    def allowances(pod: Pod, _profile: Profile) -> Iterator[Allowance]:
-        if veto := vetoes.of(pod) if scene.modes.enforces(pod.node) == enforcing else "its node is in another mode":
+    def allowances(pod: Pod, profile: Profile) -> Iterator[Allowance]:
+        elsewhere = None if scene.modes.enforces(pod.node) == enforcing else "its node is in another mode"
+        if veto := elsewhere or vetoes.of(pod) or limits.standstill(pod, profile):
             yield Allowance(f"veto/{pod.key}", 0, veto)
 
     config = scene.config if enforcing else replace(scene.config, dry_run=True)
@@ -66,7 +67,7 @@ def _within_limits(plan: Iterable[Eviction], scene: Scene) -> tuple[list[Evictio
 
     The plan itself ignores the limits, so that the first moves leave room for those that must follow.
     """
-    limits = Limits(scene, [job for job in scene.jobs if job.active and counts_as_move(job, scene)])
+    limits = _limits(scene)
     profiles = {profile.name: profile for profile in scene.config.profiles}
     starting, waiting = [], {}
     for eviction in plan:
@@ -75,6 +76,10 @@ def _within_limits(plan: Iterable[Eviction], scene: Scene) -> tuple[list[Evictio
         else:
             starting.append(eviction)
     return starting, waiting
+
+
+def _limits(scene: Scene) -> Limits:
+    return Limits(scene, [job for job in scene.jobs if job.active and counts_as_move(job, scene)])
 
 
 def job_for(eviction: Eviction, scene: Scene, now: float, suffix: str) -> MigrationJob:
@@ -105,6 +110,8 @@ class Vetoes:
                 self._by_pod[job.pod] = f"PodMigrationJob {job.name} is about it"
             elif job.reason_of(Step.EVICTION) == REFUSED and scene.now - job.changed < REFUSAL_SECONDS:
                 self._by_pod[job.pod] = job.message
+            elif job.reason == "Timeout" and Step.EVICTION in job.conditions and not job.evicted:
+                self._by_pod[job.pod] = f"PodMigrationJob {job.name} tried in vain to evict it"
 
     def of(self, pod: Pod) -> str | None:
         return self._brake or self._by_pod.get(pod.key) or self.back_off(pod)

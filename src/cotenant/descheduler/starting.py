@@ -1,6 +1,6 @@
 """Which waiting jobs may evict now. Each is judged again on fresh state, under every limit."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -32,12 +32,28 @@ def is_waiting(job: MigrationJob) -> bool:
 
 def next_batch(scene: Scene, most: int, resting: Collection[str] = ()) -> Batch:
     """At most `most` evictions. The `resting` jobs were tried a moment ago, and are passed over."""
+    waiting = list(_in_order(scene, resting))
+    batch = _batch(scene, most, waiting, {})
+    asked_for = [(job, pod) for job, pod in waiting if not _is_planned(job)]
+    was_crowded = len(waiting) > len(batch.evictions) + len(batch.put_off)
+    if was_crowded and any(job.name in batch.put_off for job, _ in asked_for):
+        # A person's job that cannot go stays first in line, so it must not take the place of one that can.
+        answers = zip(asked_for, _recheck(scene, asked_for), strict=True)
+        stuck = {job.name: answer.reason for (job, _), answer in answers if isinstance(answer, Skip)}
+        return _batch(scene, most, waiting, stuck)
+    return batch
+
+
+def _batch(scene: Scene, most: int, waiting: list[tuple[MigrationJob, Pod]], stuck: Mapping[str, str]) -> Batch:
     batch, vetoes, stopped = Batch(), Vetoes(scene), brake(scene.jobs)
     places = _Places(scene)
     admitted: list[tuple[MigrationJob, Pod]] = []
-    for job, pod in _in_order(scene, resting):
+    for job, pod in waiting:
         if verdict := _forbidden(job, pod, scene, vetoes):
             batch.others.append((job, verdict))
+        elif job.name in stuck:
+            batch.put_off.append(job.name)
+            batch.others.append((job, _waiting(job, stuck[job.name])))
         elif len(admitted) >= most:
             continue
         elif reason := stopped or places.take(job, pod):
@@ -96,7 +112,8 @@ def _forbidden(job: MigrationJob, pod: Pod, scene: Scene, vetoes: Vetoes) -> Mig
     elif scene.config.is_dry(profile):
         reason = "the descheduler is in a dry run"
     elif _is_planned(job):
-        reason = "LowNodeLoad is paused" if profile.load and profile.load.paused else vetoes.back_off(pod)
+        rule = next((each.load for each in scene.config.profiles if each.name == _profile_name(job, scene)), None)
+        reason = vetoes.back_off(pod) if rule and not rule.paused else f"LowNodeLoad is {'paused' if rule else 'off'}"
     else:
         protected = protection_of(pod, profile, scene.census, scene.now)
         if protected and not may_still_land(job, scene.now):

@@ -99,7 +99,8 @@ class MigrationJob(Struct, frozen=True):
 
     @property
     def overdue(self) -> bool:
-        return self.reason_of(Step.READY) == OVERDUE
+        """Never of a foreign job: nobody follows its replacement, so it would be overdue for good."""
+        return self.reason_of(Step.READY) == OVERDUE and not self.foreign
 
     @property
     def changed(self) -> float:

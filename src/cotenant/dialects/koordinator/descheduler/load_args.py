@@ -21,7 +21,7 @@ _ORDERED_MAPS = (
 _HOT_ROUNDS, _CALM_ROUNDS = "consecutiveAbnormalities", "consecutiveNormalities"
 
 
-def read_load_args(written: Any, notes: Notes, interval: float = 0.0) -> LoadRule:
+def read_load_args(written: Any, notes: Notes) -> LoadRule:
     args = notes.read(written, LOW_NODE_LOAD_ARGS)
     values = _DEFAULTS | dict(args)
     pools = _pools(args, notes)
@@ -38,8 +38,7 @@ def read_load_args(written: Any, notes: Notes, interval: float = 0.0) -> LoadRul
         namespaces=notes.namespaces(args, "evictableNamespaces"),
         pod_selectors=tuple(selector for selector in selectors if selector is not None),
         node_fit=values["nodeFit"],
-        # A round takes time too, so one interval would forget each round before the next.
-        detector_memory=max(parse_duration(values["detectorCacheTimeout"]), 2 * interval),
+        detector_memory=parse_duration(values["detectorCacheTimeout"]),
     )
     warn_of_traps(args, rule, notes)
     return rule

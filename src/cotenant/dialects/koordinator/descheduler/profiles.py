@@ -23,7 +23,7 @@ _KNOWN = sorted({name for names in PLUGINS_BY_POINT.values() for name in names})
 _RULE = "descheduler-plugin"
 
 
-def read_profiles(written: Sequence[Document], notes: Notes, interval: float) -> tuple[Profile, ...]:
+def read_profiles(written: Sequence[Document], notes: Notes) -> tuple[Profile, ...]:
     profiles: dict[str, Profile] = {}
     for index, document in enumerate(written or [{}]):
         place = notes.at(index)
@@ -34,11 +34,11 @@ def read_profiles(written: Sequence[Document], notes: Notes, interval: float) ->
             place.at("name").refuse(
                 "descheduler-profile", f"an earlier profile is named {quoted(name)} too; rename one"
             )
-        profiles[name] = _profile(name, document, place, interval)
+        profiles[name] = _profile(name, document, place)
     return tuple(profiles.values())
 
 
-def _profile(name: str, document: Document, notes: Notes, interval: float) -> Profile:
+def _profile(name: str, document: Document, notes: Notes) -> Profile:
     stages = document.get("plugins", {})
     enabled = {point: _enabled(point, stages.get(point, {}), notes.at("plugins", point)) for point in PLUGINS_BY_POINT}
     if len(enabled["evict"]) != 1:
@@ -54,7 +54,7 @@ def _profile(name: str, document: Document, notes: Notes, interval: float) -> Pr
     filtering = dict.fromkeys([*enabled["filter"], *[MIGRATION_CONTROLLER] * migrates])
     load = None
     if LOW_NODE_LOAD in enabled["balance"]:
-        load = read_load_args(*args.get(LOW_NODE_LOAD, absent), interval)
+        load = read_load_args(*args.get(LOW_NODE_LOAD, absent))
         if migrates:
             _warn_of_schedulers(migration, args.get(MIGRATION_CONTROLLER, absent)[1])
         if not filtering:

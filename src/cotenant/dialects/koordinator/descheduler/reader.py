@@ -84,10 +84,9 @@ def _configuration(written: Any, notes: Notes) -> DeschedulerConfig:
     if isinstance(written, Mapping) and written.get("apiVersion") is None:
         notes.at("apiVersion").refuse("descheduler-missing", f"apiVersion is required; write {API_VERSION}")
     values = _DEFAULTS | dict(document)
-    interval = max(parse_duration(values["deschedulingInterval"]), 0.0)
     return DeschedulerConfig(
-        profiles=read_profiles(document.get("profiles", ()), notes.at("profiles"), interval),
-        interval=interval,
+        profiles=read_profiles(document.get("profiles", ()), notes.at("profiles")),
+        interval=max(parse_duration(values["deschedulingInterval"]), 0.0),
         dry_run=values["dryRun"],
         node_selector=notes.selector(document, "nodeSelector"),
         caps=Caps(*(document.get(f"maxNoOfPodsToEvict{scope}") for scope in ("PerNode", "PerNamespace", "Total"))),
