@@ -31,6 +31,7 @@ _TICK_SECONDS = (0.05, 5.0)
 _SAMPLE_SECONDS = 30.0
 _CLEAN_UP_SECONDS = 60.0
 GIVE_UP_SECONDS = 15.0  # how long a single round waits for an API server that fails
+_LIST_SECONDS = 600.0
 _STUCK_SECONDS = 900.0
 _NO_CRD = "the PodMigrationJob CRD is not installed; install it with: cotenant crds | kubectl apply -f -"
 _NO_WEBHOOK = "the manager's pod webhook is not registered, so the scheduler alone places replacements"
@@ -56,7 +57,7 @@ class Term:
         self._evictor = Evictor(parts.client, self._save, self._holds)
         self._is_leader = is_leader
         self._streaks: Mapping[bool, Streaks] = {}
-        self._caught_up = False
+        self._listed = self._caught_up = False  # the caches, once a term; the jobs, also after each failure
         self._round_at = self._cleaned_at = -math.inf
         self._ticked_at = self._worked_at = self._clock.ticks()
 
@@ -85,6 +86,8 @@ class Term:
             await asyncio.sleep(1.0 if trouble else min(max(tick, _TICK_SECONDS[0]), _TICK_SECONDS[1]))
 
     async def _tick(self, config: DeschedulerConfig) -> None:
+        if not self._listed:
+            await self._list_anew()
         if not self._caught_up:
             await self._store.catch_up()
             self._caught_up = True
@@ -101,6 +104,15 @@ class Term:
             await self._evictor.start_jobs(self._scene())
         await self._clean_up()
         self._announcer.standing(self._store.all(), self._clock.now())
+
+    async def _list_anew(self) -> None:
+        """A replica often comes to lead after a pause or a partition, which can leave a watch behind and silent."""
+        try:
+            async with asyncio.timeout(_LIST_SECONDS):
+                await asyncio.gather(*(cache.catch_up() for cache in self._sources.caches))
+        except TimeoutError:
+            raise ApiError("read the cluster", "its lists take too long") from None
+        self._listed = True
 
     def _round_is_due(self, config: DeschedulerConfig) -> bool:
         return self._clock.ticks() - self._round_at >= (config.interval or math.inf)

@@ -1,0 +1,65 @@
+"""The leader's loop around a scene, with no API server."""
+
+import time
+from unittest.mock import AsyncMock, Mock
+
+from msgspec.structs import replace
+
+from cotenant.balancing.config import Strategy
+from cotenant.descheduler.loop import Parts, Term
+from cotenant.descheduler.sources import Sources
+from cotenant.descheduler.store import JobStore
+from cotenant.kube.clock import Clock
+from tests.descheduler.scenes import Play
+from tests.descheduler.test_rounds import WIDE
+
+
+async def one_round(play, catch_up=None):
+    """Returns the time of each eviction. Each evicted pod is replaced at once."""
+    times, clock = [], Clock()
+    play.wait(clock.now() - play.now)
+
+    async def evict(namespace, name, **_):
+        times.append(time.monotonic())
+        key = f"{namespace}/{name}"
+        del play.cluster.pods[key]
+        play.add_pod(name.rpartition("-")[0], "cool", play.usage[key], created=clock.now())
+
+    async def keep(job):
+        play.jobs[job.name] = job
+        return job
+
+    async def create(job, _mode):
+        await keep(replace(job, created=clock.now()))
+
+    async def update(_old, new):
+        return await keep(new)
+
+    sources = Mock(Sources, caches=[AsyncMock(**{"catch_up.side_effect": catch_up})], webhook=Mock(synced=False))
+    sources.configure_mock(jobs=Mock(absent=False), pods=Mock(rows=play.cluster.pods), modes=Mock(rows={}))
+    sources.configure_mock(staleness=lambda: None, cluster=lambda _: play.cluster)
+    store = Mock(JobStore, all=lambda: list(play.jobs.values()), create=create, update=update)
+    client, configuration = Mock(clock=clock, evict=evict), Mock(current=play.config)
+    await Term(Parts(client, configuration, sources, store, Mock(), "enforce", Strategy.MINIMAL), lambda: True).run()
+    return times
+
+
+def four_must_go(**migration):
+    return Play(None, WIDE | migration, deschedulingInterval="0s").node("hot", 68, web=[5] * 4).node("cool")
+
+
+async def test_evictions_keep_to_the_rate_after_the_burst():
+    times = await one_round(four_must_go(evictQPS=10, evictBurst=2))
+    assert len(times) == 4
+    assert times[2] - times[0] > 0.09
+    assert times[3] - times[0] > 0.19
+
+
+async def test_a_new_leader_decides_nothing_from_caches_that_were_behind():
+    play = four_must_go()
+
+    def learn_that_the_node_has_cooled():
+        play.system["hot"] = 0
+        play.report()
+
+    assert await one_round(play, learn_that_the_node_has_cooled) == []
