@@ -1,8 +1,13 @@
 import json
+from unittest.mock import Mock
 
 from cotenant.agent.history import NODE, History
 from cotenant.agent.node_metric import ReportTimer, node_metric_status, own_reading
-from cotenant.model.node_policy.spec import HostApplication, ReadingsPolicy
+from cotenant.agent.protector import Protector
+from cotenant.model import names
+from cotenant.model.node import Node
+from cotenant.model.node_policy.lending import BatchLending, BatchRule, LendingPolicy
+from cotenant.model.node_policy.spec import HostApplication, ReadingsPolicy, Settings
 from cotenant.model.usage import Usage
 from cotenant.model.wire.readings import decode_node_metric
 from tests.protection.pods import GIB, batch, local, sample, service
@@ -61,6 +66,20 @@ def test_the_agent_and_the_manager_see_the_same_reading():
 
 def test_a_new_service_lends_none_of_its_request():
     assert own_reading("n1", live([1000] * 100)[0], PODS, POLICY, 99, 0).prod_reclaimable == Usage(0, 0)
+
+
+def test_after_a_restart_the_mid_amount_is_unknown_and_not_zero_until_peaks_have_shown(v2):
+    rows, rule = [v2.add("web", **service(cpu="2")).row], BatchRule(reclaim_percent=60)
+    lending = LendingPolicy(batch=BatchLending(cpu=rule, memory=rule))
+    settings = Settings(lending=lending, readings=ReadingsPolicy(mean_seconds=30))
+    sources = Mock(node=Node("n1", capacity={"cpu": 8000, "memory": 16 * GIB}))
+    protector = Protector(v2.tree.site, v2.cgroups.layout, v2.store, sources, Mock(watched=set()), Mock())
+    protector.begin(rows, settings, v2.now)
+    amounts = []
+    for _ in range(40):
+        v2.pass_a_second()
+        amounts.append(protector.can_lend(protector.look(rows, settings, True, v2.now, fresh=True), 0, names.MID_CPU))
+    assert amounts == [None] * 30 + [2000] * 10
 
 
 def test_page_cache_counts_only_when_the_policy_says_so():

@@ -10,7 +10,7 @@ from cotenant.agent.evictor import STALE_SECONDS, Evictor
 from cotenant.agent.feature import Tick, not_enforced
 from cotenant.agent.features.cgroup_feature import Host
 from cotenant.agent.features.network import Network
-from cotenant.agent.history import SERVICES, History
+from cotenant.agent.history import NODE, SERVICES, History
 from cotenant.agent.node_metric import ReportTimer, node_metric_status, own_reading
 from cotenant.agent.originals import make_up_for_loss, open_ledger
 from cotenant.agent.pods import PodFinder, PodRow
@@ -23,6 +23,7 @@ from cotenant.host.machine import Machine, boot_id
 from cotenant.host.sampler import Sampler
 from cotenant.lending.amount import Amount
 from cotenant.lending.lendable import lendable
+from cotenant.model import names
 from cotenant.model.local import LocalPod, Snapshot
 from cotenant.model.node_policy.spec import Settings
 from cotenant.model.node_policy.status import FeatureStatus
@@ -69,7 +70,7 @@ class Protector:
         cap = self._enforcer.batch_cpu_cap
         if tick.fresh:
             confirm = functools.partial(self._sources.confirm, policy) if self._sources.are_current() else None
-            self._evictor.consider(tick, cap, functools.partial(self._can_lend, tick, wall), confirm)
+            self._evictor.consider(tick, cap, functools.partial(self.can_lend, tick, wall), confirm)
         if tick.sample:
             metrics.BATCH_CPU_CAP.set(cap or tick.sample.capacity.cpu)
         unsupported = [not_enforced(each.path, each.reason) for each in tick.settings.unsupported]
@@ -91,10 +92,13 @@ class Protector:
                 metrics.USAGE.labels(by, CPU).set(usage.cpu)
                 metrics.USAGE.labels(by, MEMORY).set(usage.memory)
 
-    def _can_lend(self, tick: Tick, wall: float, resource: str) -> int | None:
+    def can_lend(self, tick: Tick, wall: float, resource: str) -> int | None:
         if tick.sample is None or not tick.node.capacity:
             return None
         now, known = tick.sample.taken, self._lendable
+        watched_since = now - tick.settings.readings.mean_seconds
+        if resource in (names.MID_CPU, names.MID_MEMORY) and self._history.peak(NODE, watched_since) is None:
+            return None  # a restart forgets the peaks that mid resources rest on; that is no fall in the amount
         if known is None or now - known[0] >= _LENDABLE_SECONDS or known[1] != tick.settings:
             reading = own_reading(tick.node.name, self._history, tick.pods, tick.settings.readings, now, wall)
             amounts = lendable(tick.settings.lending, tick.node, [local.pod for local in tick.pods], reading, wall)
