@@ -11,30 +11,47 @@ from cotenant.agent.feature import Tick
 from cotenant.kube.errors import UnreachableError, error_from
 from cotenant.model import names
 from cotenant.model.node import Node
-from cotenant.model.node_policy.eviction import EvictionPolicy, FreeMemoryTrigger, ReclaimedTrigger, UsageTrigger
+from cotenant.model.node_policy.eviction import (
+    EvictionPolicy,
+    FreeMemoryTrigger,
+    ReclaimedTrigger,
+    SuppressionTrigger,
+    UsageTrigger,
+)
 from cotenant.model.node_policy.spec import Settings
-from tests.protection.pods import GIB, local, reclaimed, sample
+from tests.protection.pods import GIB, local, reclaimed, sample, service
 
 PODS = tuple(local(f"job-{number}", **reclaimed()) for number in range(8))
 AT_70 = UsageTrigger(threshold_percent=70, lower_percent=65)
 
 
 class Play:
-    def __init__(self, cool_down_seconds=0, **triggers):
+    def __init__(self, cool_down_seconds=0, pods=PODS, **triggers):
+        self.pods = pods
         self.now, self.client, self.events = 0.0, AsyncMock(), Mock()
         self.confirm = AsyncMock(return_value=True)
         self.evictor = Evictor(self.client, self.events, lambda: self.now)
         self.settings = Settings(eviction=EvictionPolicy(cool_down_seconds=cool_down_seconds, **triggers))
 
-    async def seconds(self, count, *, percent=99, lendable=None, blind=False):
+    async def seconds(self, count, *, percent=99, lendable=None, cap=None, blind=False):
         """Returns how many evictions have been asked for so far."""
         for _ in range(count):
             self.now += 1
-            now = sample([(pod, 0, GIB) for pod in PODS], memory=percent * GIB, taken=self.now)
-            self.tick = Tick(self.settings, True, Node("n1"), PODS, None if blind else now)
-            self.evictor.consider(self.tick, None, {names.RECLAIMED_CPU: lendable}.get, self.confirm)
+            now = sample([(pod, 0, GIB) for pod in self.pods], memory=percent * GIB, taken=self.now)
+            self.tick = Tick(self.settings, True, Node("n1"), self.pods, None if blind else now)
+            self.evictor.consider(self.tick, cap, {names.RECLAIMED_CPU: lendable}.get, self.confirm)
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
         return self.client.evict.await_count
+
+    def asked(self):
+        return [call.args[1] for call in self.client.evict.await_args_list]
+
+    def fail_for(self, name):
+        def evict(_namespace, asked, **_):
+            if asked == name:
+                raise error_from("evict", b'{"code": 500, "message": "failed calling webhook"}')
+
+        self.client.evict.side_effect = evict
 
 
 async def test_one_sample_evicts_nobody():
@@ -89,6 +106,39 @@ async def test_an_eviction_whose_outcome_is_unknown_ends_the_round_and_starts_th
     play = Play(cool_down_seconds=5, memory_usage=AT_70)
     play.client.evict.side_effect = UnreachableError("evict", "connection reset")
     assert await play.seconds(9) == 1
+
+
+async def test_a_pod_whose_eviction_always_fails_holds_up_no_other_batch_pod():
+    play = Play(memory_usage=AT_70)
+    play.fail_for("job-0")
+    await play.seconds(4)
+    assert play.asked() == ["job-0"] * 2 + ["job-1", "job-2", "job-3"]
+
+
+async def test_no_service_goes_in_place_of_a_pod_whose_eviction_fails():
+    opted_in = local("web", **service(labels={"koordinator.sh/eviction-enabled": "true"}))
+    trigger = UsageTrigger(threshold_percent=70, lower_percent=70, max_priority=0)
+    play = Play(pods=(PODS[0], opted_in), memory_usage=trigger)
+    play.fail_for("job-0")
+    await play.seconds(10, percent=71)
+    assert set(play.asked()) == {"job-0"}
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+async def test_what_one_demand_frees_counts_for_the_next_although_the_pod_is_no_candidate_there(dry_run):
+    touchy = reclaimed(cpu=1000)
+    touchy["annotations"] |= {"katalyst.kubewharf.io/cpu_enhancement": '{"suppression_tolerance_rate": "2"}'}
+    pods = (local("touchy", **touchy), local("large", **reclaimed(cpu=4500)))
+    play = Play(pods=pods, cpu_suppression=SuppressionTrigger(tolerance_seconds=0, dry_run=dry_run))
+    await play.seconds(15, cap=1000)
+    record = play.events.normal if dry_run else play.events.warning
+    assert [call.args[1] for call in record.call_args_list] == ["default/touchy"]
+
+
+async def test_a_trigger_that_raises_is_reported_and_stops_no_other():
+    play = Play(reclaimed_resources=ReclaimedTrigger(), memory_usage=AT_70)
+    assert await play.seconds(2, lendable=object()) == 3
+    assert [each.name for each in play.evictor.statuses(play.tick) if each.failed] == ["eviction.reclaimedResources"]
 
 
 async def test_a_dry_run_reports_each_pod_once_sets_no_taint_and_holds_up_no_other_trigger():

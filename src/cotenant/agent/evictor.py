@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from cotenant.agent import metrics
 from cotenant.agent.feature import Tick, failure, off
 from cotenant.kube.client import Client
-from cotenant.kube.errors import ApiError, ForbiddenError, InvalidError, NotFoundError
+from cotenant.kube.errors import ApiError, NotFoundError, refuses_this_pod
 from cotenant.kube.events import EventRecorder
 from cotenant.model import kinds
+from cotenant.model.errors import CotenantError
 from cotenant.model.local import LocalPod, Snapshot
 from cotenant.model.node_policy.eviction import EvictionPolicy, Trigger
 from cotenant.model.node_policy.status import FeatureStatus, State
@@ -27,6 +28,7 @@ _TAINT_SECONDS = 300
 _REFUSAL_SECONDS = 30  # before a pod whose eviction was refused is tried again
 _REPORT_SECONDS = 300  # between reports that the same pod would be evicted
 _MAX_REFUSALS = 10  # in one round
+_MAX_FAILURES = 2  # rounds that one pod's eviction may end, before other batch pods are tried
 
 
 class _Due(NamedTuple):
@@ -44,6 +46,7 @@ class Evictor:
         self._since: dict[tuple[str, str], float] = {}  # when each standing demand first appeared
         self._failures: dict[str, FeatureStatus] = {}
         self._leaving: set[str] = set()
+        self._unanswered: Counter[str] = Counter()  # by candidate: evictions in a row that got no verdict
         self._refused: dict[str, float] = {}  # these three give the time at which an entry lapses
         self._reported: dict[str, float] = {}
         self._taints: dict[str, float] = {}
@@ -83,10 +86,10 @@ class Evictor:
             return
         batch = sum([sample.of(local).cpu for local in tick.pods if local.is_batch])
         self._moments.append(Moment(sample.taken, sample.node.cpu, batch, batch_limit or sample.capacity.cpu))
-        real = []
+        real, pretended = [], set(self._leaving)
         for due in self._lasting(tick, Situation(tick.pods, sample, self._moments, lendable)):
             if due.trigger.dry_run or not tick.enforcing:
-                self._report(due)
+                self._report(due, pretended)
                 continue
             real.append(due)
             if due.demand.taint:
@@ -114,15 +117,21 @@ class Evictor:
                     failures[rule.name] = failure(f"eviction.{rule.name}", error)
         keys = [(due.rule, due.demand.subject) for due in standing]
         self._since, self._failures = {key: self._since.get(key, now) for key in keys}, failures
-        self.watched = {uid for due in standing for uid in due.demand.relief}
+        self.watched = {local.pod.uid for due in standing for local in due.demand.candidates} | self._leaving
+        self._unanswered = Counter({uid: count for uid, count in self._unanswered.items() if uid in self.watched})
         lasted = [now - self._since[key] for key in keys]
         return [due for due, age in zip(standing, lasted, strict=True) if age > 0 and age >= due.demand.hold_seconds]
 
     def _victims(self, due: _Due) -> list[LocalPod]:
-        return choose(due.demand, self._leaving, self._refused.keys())
+        """A pod whose eviction keeps failing holds up no other batch pod, but no service goes in its place."""
+        failing = {uid for uid, count in self._unanswered.items() if count >= _MAX_FAILURES}
+        others = choose(due.demand, self._leaving, self._refused.keys() | failing) if failing else []
+        return [each for each in others if each.is_batch] or choose(due.demand, self._leaving, self._refused.keys())
 
-    def _report(self, due: _Due) -> None:
-        for local in choose(due.demand, self._leaving):
+    def _report(self, due: _Due, pretended: set[str]) -> None:
+        """As in a real round, each trigger counts on what the earlier ones would free."""
+        for local in choose(due.demand, pretended):
+            pretended.add(local.pod.uid)
             if local.pod.uid not in self._reported:
                 self._reported[local.pod.uid] = self._clock() + _REPORT_SECONDS
                 self._record(due, local, "reported", "WouldEvict", due.demand.reason)
@@ -144,19 +153,21 @@ class Evictor:
                             return
                         went = await self._ask(due, victims[0])
                         evicted, refused = evicted + went, refused + (not went)
-        except (ApiError, TimeoutError) as error:
+        except (CotenantError, TimeoutError) as error:
             log.warning("eviction round abandoned", extra={"error": str(error) or "the API server took too long"})
             self._last_eviction = self._clock()
 
     async def _ask(self, due: _Due, local: LocalPod) -> bool:
         pod, grace = local.pod, max(due.trigger.grace_seconds or 0, 0) or None  # never an instant, forced deletion
+        self._unanswered[pod.uid] += 1  # counted first, since the round's timeout may cancel the request
         try:
             await self._client.evict(pod.namespace, pod.name, uid=pod.uid, grace_seconds=grace)
         except NotFoundError:
             self._leaving.add(pod.uid)
             return False
         except ApiError as error:
-            if _is_refusal(error):
+            if refuses_this_pod(error):
+                del self._unanswered[pod.uid]
                 self._refused[pod.uid] = self._clock() + _REFUSAL_SECONDS
                 self._record(due, local, "refused", "EvictionRefused", f"{error.message} ({due.demand.reason})")
                 return False
@@ -172,12 +183,3 @@ class Evictor:
         log.info("eviction", extra={"pod": local.pod.key, "trigger": due.rule, "outcome": outcome, "reason": message})
         record = self._events.normal if outcome == "reported" else self._events.warning
         record(kinds.POD, local.pod.key, reason, f"{due.rule}: {message}", local.pod.uid)
-
-
-def _is_refusal(error: ApiError) -> bool:
-    """Whether this pod certainly stays, for a reason of its own: a budget, or an admission webhook.
-
-    After any other error the pod may be going after all, or the server is in no state for the next one.
-    """
-    about_budget = "disruptionbudget" in error.message.lower().replace(" ", "")
-    return about_budget or isinstance(error, ForbiddenError | InvalidError) or "denied the request" in error.message

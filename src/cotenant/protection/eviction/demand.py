@@ -40,11 +40,11 @@ class Demand:
     reason: str  # with the numbers
     amount: float
     candidates: Sequence[LocalPod]
-    relief: Mapping[str, int]  # by uid: what evicting each candidate frees
+    relief: Mapping[str, int]  # by uid: what each candidate would free, and each other pod that adds to the amount
     hold_seconds: float = 0  # how long it must last first; one sample alone is never enough
     subject: str = ""  # tells apart the demands of one trigger
     taint: str = ""
 
 
-def relief_of(candidates: Sequence[LocalPod], frees: Callable[[LocalPod], int]) -> dict[str, int]:
-    return {local.pod.uid: frees(local) for local in candidates}
+def relief_of(pods: Sequence[LocalPod], frees: Callable[[LocalPod], int]) -> dict[str, int]:
+    return {local.pod.uid: frees(local) for local in pods}

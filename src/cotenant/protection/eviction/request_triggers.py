@@ -71,9 +71,7 @@ def _oversold(
         f"over {above:g} times the {format_amount(resource, lendable)} that the node can lend"
     )
     excess = requested - lendable * min(down_to, above)
-    yield Demand(
-        reason, excess, candidates, _requests(candidates, resource), max(hold_seconds, SPIKE_SECONDS), resource
-    )
+    yield Demand(reason, excess, candidates, _requests(now, resource), max(hold_seconds, SPIKE_SECONDS), resource)
 
 
 def cpu_satisfaction(trigger: SatisfactionTrigger, now: Situation) -> Iterator[Demand]:
@@ -99,7 +97,7 @@ def cpu_satisfaction(trigger: SatisfactionTrigger, now: Situation) -> Iterator[D
         f"and the lower mark is {trigger.lower_percent}%"
     )
     shortfall = requested * trigger.upper_percent / 100 - limit
-    yield Demand(reason, shortfall, candidates, _requests(candidates, names.BATCH_CPU), SPIKE_SECONDS)
+    yield Demand(reason, shortfall, candidates, _requests(now, names.BATCH_CPU), SPIKE_SECONDS)
 
 
 def cpu_suppression(trigger: SuppressionTrigger, now: Situation) -> Iterator[Demand]:
@@ -120,7 +118,7 @@ def cpu_suppression(trigger: SuppressionTrigger, now: Situation) -> Iterator[Dem
                 f"over {tolerance:g} times the {format_cores(supply)} that they can get"
             )
             hold = max(trigger.tolerance_seconds, SPIKE_SECONDS)
-            excess, relief = requested - supply * tolerance, _requests(candidates, resource)
+            excess, relief = requested - supply * tolerance, _requests(now, resource)
             yield Demand(reason, excess, candidates, relief, hold, f"{tolerance:g}")
 
 
@@ -128,8 +126,8 @@ def _request(local: LocalPod, resource: str) -> int:
     return local.pod.spec.requests.get(resource, 0)
 
 
-def _requests(pods: Sequence[LocalPod], resource: str) -> dict[str, int]:
-    return relief_of(pods, lambda local: _request(local, resource))
+def _requests(now: Situation, resource: str) -> dict[str, int]:
+    return relief_of(_requesting(now.pods, resource), lambda local: _request(local, resource))
 
 
 def _requesting(pods: Iterable[LocalPod], resource: str) -> list[LocalPod]:

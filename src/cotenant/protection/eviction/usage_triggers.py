@@ -46,7 +46,7 @@ def _over_threshold(trigger: UsageTrigger, now: Situation, resource: str, used: 
         f"node {resource} is at {used / capacity:.0%} ({format_amount(resource, used)}), "
         f"the threshold is {trigger.threshold_percent}%; freeing {format_amount(resource, excess)}"
     )
-    yield Demand(reason, excess, candidates, relief_of(candidates, usage), SPIKE_SECONDS if resource == CPU else 0)
+    yield Demand(reason, excess, candidates, relief_of(now.pods, usage), SPIKE_SECONDS if resource == CPU else 0)
 
 
 def free_memory(trigger: FreeMemoryTrigger, now: Situation) -> Iterator[Demand]:
@@ -63,7 +63,7 @@ def free_memory(trigger: FreeMemoryTrigger, now: Situation) -> Iterator[Demand]:
     candidates = [local for local in now.pods if local.is_batch and is_evictable(local.pod)]
     candidates.sort(key=lambda local: ([measures[name](local) for name in trigger.ranking], local.pod.key))
     reason = f"the node has {format_bytes(available)} of memory available, under the minimum of {format_bytes(minimum)}"
-    relief = relief_of(candidates, lambda local: now.sample.of(local).memory)
+    relief = relief_of(now.pods, lambda local: now.sample.of(local).memory)
     yield Demand(reason, minimum - available, candidates, relief, taint=MEMORY_PRESSURE_TAINT)
 
 

@@ -50,14 +50,10 @@ def ranked(pods: Iterable[LocalPod], size: Callable[[LocalPod], float]) -> list[
 
 def choose(demand: Demand, leaving: Set[str], refused: Set[str] = frozenset()) -> list[LocalPod]:
     """The candidates to evict. What those already on their way out will free counts as freed."""
-    missing, chosen, staying = demand.amount, [], []
+    going = {*leaving, *(local.pod.uid for local in demand.candidates if local.pod.terminating)}
+    missing, chosen = demand.amount - sum(demand.relief.get(uid, 0) for uid in going), []
     for local in demand.candidates:
-        if local.pod.terminating or local.pod.uid in leaving:
-            missing -= demand.relief[local.pod.uid]
-        elif local.pod.uid not in refused and demand.relief[local.pod.uid] > 0:
-            staying.append(local)
-    for local in staying:
-        if missing > 0:
+        if missing > 0 and local.pod.uid not in going and local.pod.uid not in refused and demand.relief[local.pod.uid]:
             chosen.append(local)
             missing -= demand.relief[local.pod.uid]
     for local in reversed(chosen.copy()):  # a large pod late in the order can make earlier ones needless
