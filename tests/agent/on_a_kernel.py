@@ -58,6 +58,32 @@ class KernelCases:
         rig.restart()
         assert rig.tick(OFF) and rig.tree.settings() == before
 
+    def test_a_batch_pod_with_only_a_pod_level_limit_is_capped(self, rig):
+        job = rig.add("job", **service(labels=BE, resources={"limits": {"cpu": "1900m"}}))
+        statuses = rig.tick(suppressing(percent=1), 3)
+        assert not failures(statuses)
+        assert min(rig.tree.quota(job.cgroup), rig.tree.quota(job.container)) < 1900
+
+    def test_a_resize_that_has_to_wait_fails_no_feature(self, rig):
+        web = rig.add("web", **service(limits={"cpu": "1"}))
+        rig.tick(EVERYTHING)
+        web.ask_for("PodResizePending", requests={"cpu": "3"}, limits={"cpu": "3"})
+        assert not failures(rig.tick(EVERYTHING, 3))
+        assert rig.tree.quota(web.container) == 1000
+
+    def test_the_kubelet_can_resize_an_idle_pod_and_its_new_weight_is_the_one_restored(self, rig):
+        job = rig.add("job", **service(cpu="1", labels=BE))
+        rig.tick(EVERYTHING)
+        job.ask_for("PodResizeInProgress", requests={"cpu": "2"})
+        rig.tick(EVERYTHING)
+        rig.tree.set_weight(job.cgroup, 2048)
+        resized = rig.tree.weight(job.cgroup)
+        job.ask_for(None)
+        assert not failures(rig.tick(EVERYTHING))
+        assert rig.tree.read(job.cgroup, "cpu.idle") == "1"
+        rig.tick(OFF)
+        assert rig.tree.weight(job.cgroup) == resized
+
     def test_a_batch_pod_is_throttled_and_killed_at_its_own_limits(self, rig):
         job = rig.add("job", **batch(cpu=50, memory=32 * MIB))
         rig.tick(LIMITS)

@@ -22,6 +22,7 @@ from cotenant.model.node_policy.resources import (
     Suppression,
 )
 from cotenant.model.node_policy.spec import Settings
+from cotenant.model.quantity import amount
 from tests.bed import objects
 from tests.host.tree import GIB
 from tests.protection.pods import written
@@ -56,7 +57,8 @@ class RigPod:
         pod = decode_row(json.dumps(body).encode()).pod
         self.qos = pod.spec.kube_qos
         self.cgroup = tree.make(tree.pod_cgroup(self.qos, pod.uid))
-        self._limit = pod.spec.containers[0].limits.get("cpu")
+        limits = [each.get("resources", {}).get("limits", {}) for each in (body["spec"], body["spec"]["containers"][0])]
+        self._limit = amount("cpu", (limits[0] | limits[1]).get("cpu", 0))
         self.shares = max(pod.spec.requests.get("cpu", 0) * 1024 // 1000, 2)
         self._as_the_kubelet_would(self.cgroup)
         self._starts = 0
@@ -70,6 +72,12 @@ class RigPod:
         self._as_the_kubelet_would(self.container)
         status = {"name": "main", "containerID": identity, "state": {"running": {}}}
         self.body["status"]["containerStatuses"] = [status]
+        self.row = decode_row(json.dumps(self.body).encode())
+
+    def ask_for(self, condition, **resources):
+        """An in-place resize that has got as far as this condition, or is done if that is None."""
+        self.body["spec"]["containers"][0]["resources"] |= resources
+        self.body["status"]["conditions"] = [{"type": condition, "status": "True"}] if condition else []
         self.row = decode_row(json.dumps(self.body).encode())
 
     def advance(self):

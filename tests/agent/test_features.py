@@ -162,6 +162,31 @@ def test_a_throttled_service_bursts_while_the_node_has_room(rig):
     assert rig.tree.quota(web.container) == rig.tree.quota(web.cgroup) == 1000
 
 
+@pytest.mark.parametrize(
+    ("spec", "of_pod"), [({"resources": {"limits": {"cpu": "4"}}}, 4000), ({"overhead": {"cpu": "250m"}}, 1250)]
+)
+def test_a_pods_burst_starts_from_the_quota_that_the_kubelet_gave_it(rig, spec, of_pod):
+    web = rig.add("web", **service(limits={"cpu": "1"}, **spec))
+    rig.tree.set_quota(web.cgroup, of_pod)
+    web.cpu, web.throttled = 1000, 0.2
+    rig.tick(Settings(cpu=CpuPolicy(burst=CpuBurst(quota_burst_percent=200))), 6)
+    assert (rig.tree.quota(web.container), rig.tree.quota(web.cgroup)) == (2000, of_pod + 1000)
+
+
+@pytest.mark.parametrize(
+    ("spec", "of_pod"),
+    [
+        ({"overhead": {"memory": "1Gi"}}, 3 * GIB),
+        ({"resources": {"limits": {"memory": "1Gi"}}}, GIB),
+        ({"resources": {"limits": {"memory": "4Gi"}}}, 2 * GIB),
+    ],
+)
+def test_a_borrowing_pod_has_room_for_its_overhead_and_stays_under_its_pod_level_limit(rig, spec, of_pod):
+    job = rig.add("job", **batch(memory=2 * GIB), **spec)
+    rig.tick(LIMITS)
+    assert rig.tree.memory_limit(job.cgroup) == of_pod
+
+
 def test_idle_scheduling_goes_on_pods_and_never_on_the_tier_whose_weight_the_kubelet_writes(rig):
     job, web = rig.add("job", **batch()), rig.add("web", **service())
     rig.tick(EVERYTHING)

@@ -1,12 +1,14 @@
 """From `kubectl apply`, through the manager and the agent, to a real kubelet's cgroups and pods."""
 
+import json
 import os
 
 import pytest
 
 from cotenant.model import names
-from tests.agent.cluster import events, features, slo_config
+from tests.agent.cluster import apply_policy, events, features, slo_config, status
 from tests.agent.rbac import AGENT_RULES
+from tests.agent.rig import EVERYTHING, OFF
 from tests.bed import cgroups, objects
 from tests.bed.daemons import COTENANT, run_cotenant
 from tests.bed.nodes import wait_for_pod
@@ -120,6 +122,31 @@ def test_applying_a_policy_changes_the_node_and_deleting_it_restores_the_node(cl
     eventually_equal(cluster.settings, before)
     eventually_equal(cluster.lent, {})
     assert cluster.agent.output().count('"starting"') == 1
+
+
+def test_the_kubelet_resizes_pods_under_the_agent_and_its_values_are_the_ones_restored(plane, crds, node):
+    api, sizes = plane.api, {"cpu": "200m", "memory": "32Mi"}
+    job = node.start_pod(objects.pod("job", labels=BE, requests=sizes))
+    twin = node.start_pod(objects.pod("twin", requests=sizes))
+    node.start_pod(objects.pod("whole", labels=BE, resources={"requests": sizes, "limits": {"cpu": "1900m"}}))
+    account = plane.account("agent", AGENT_RULES)
+    node.daemon("agent", "--node", node.name, "--mode", "enforce", account=account, in_cluster=True)
+    apply_policy(api, EVERYTHING)
+    resize = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "400m"}}}]}}
+
+    def is_resized(name):
+        stored = api.get("Pod", name)["status"]
+        is_done = not any(each["type"].startswith("PodResize") for each in stored["conditions"])
+        return is_done and stored["containerStatuses"][0]["resources"]["requests"]["cpu"] == "400m"
+
+    for name in ("job", "twin"):
+        plane.kubectl("patch", "pod", name, "--subresource=resize", "-p", json.dumps(resize))
+    eventually(lambda: is_resized("job") and is_resized("twin"), "the resizes")
+    eventually_equal((node.cgroup_of(job) / "cpu.idle").read_text, "1\n")
+    assert "failedGeneration" not in status(api)
+    apply_policy(api, OFF)
+    weight = "cpu.weight" if cgroups.is_v2() else "cpu.shares"
+    assert (node.cgroup_of(job) / weight).read_text() == (node.cgroup_of(twin) / weight).read_text()
 
 
 def test_batch_runs_on_lent_resources_within_its_limits_and_gives_way_when_a_service_grows(cluster):

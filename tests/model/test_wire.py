@@ -57,6 +57,8 @@ def test_a_pods_request_follows_the_schedulers_rule(spec, millicores):
 def test_a_pod_that_is_being_resized_books_what_the_scheduler_books(asks, has, condition, booked):
     status = {"conditions": [condition | {"status": "True"}], "containerStatuses": [asking(has)]}
     assert pod(status, containers=[asking(asks)]).spec.requests == {"cpu": booked}
+    status = {"conditions": status["conditions"], "resources": asking(has)["resources"]}
+    assert pod(status, resources=asking(asks)["resources"]).spec.requests == {"cpu": booked}
 
 
 @pytest.mark.parametrize(

@@ -137,11 +137,11 @@ class Ledger:
         if goal and target not in self._pending and (goal is _PARKED or current == self._held.get(target)):
             return None
         original = self.originals.setdefault(target, current)
+        if self._held.get(target, current) != current and self._follows_kubelet(target):
+            original = self.originals[target] = current
         if goal is _PARKED:
             self._met(target, None)
             return None
-        if self._held.get(target, current) != current and self._follows_kubelet(target):
-            original = self.originals[target] = current
         wanted = self._cgroups.to_kernel(target, goal.value) if goal else original
         if goal and goal.only_lower:
             wanted = min(wanted, original)
@@ -153,10 +153,10 @@ class Ledger:
 
     def _follows_kubelet(self, target: Target) -> bool:
         """Whether another's change is the kubelet's new intent (a resize, new pods), and so what to go back to."""
-        cgroup, knob = target
+        knob = target[1]
         if knob in (Knob.QUOTA, Knob.MEMORY_LIMIT):
             return self.originals[target] != UNLIMITED and self._cgroups.get(target) != UNLIMITED
-        return knob is Knob.CPUS or (knob is Knob.WEIGHT and cgroup in self._tiers)
+        return knob in (Knob.CPUS, Knob.WEIGHT)
 
     def _write(self, change: Change) -> bool:
         try:

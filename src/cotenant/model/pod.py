@@ -20,7 +20,7 @@ class Owner(Struct, frozen=True, rename="camel"):
 class Container(Struct, frozen=True):
     name: str
     requests: Resources = {}
-    limits: Resources = {}
+    limits: Resources = {}  # its own, else the pod's
     is_init: bool = False
     is_sidecar: bool = False  # an init container that keeps running
 
@@ -35,6 +35,9 @@ class PodSpec(Struct, frozen=True):
     has_local_storage: bool = False
     has_resource_claims: bool = False
     placement: Placement = Placement()
+    limits: Resources = {}  # pod-level ones only
+    overhead: Resources = {}
+    resizing: bool = False  # the kubelet has not yet given it what the spec says
 
 
 class Pod(Struct, frozen=True, gc=False):

@@ -37,8 +37,9 @@ class Raised(NamedTuple):
 
 
 def may_burst(local: LocalPod) -> bool:
+    """Not during a resize, when the spec's limits are not in force and a burst can block the new quota."""
     is_shared = local.pod.qos not in (*_PINNED, QoS.BE)
-    return is_shared and any(each.limits.get(CPU) for each, _ in local.running())
+    return is_shared and not local.pod.spec.resizing and any(each.limits.get(CPU) for each, _ in local.running())
 
 
 def terms_for(local: LocalPod, policy: CpuBurst) -> CpuBurst:

@@ -77,7 +77,12 @@ def _lent_values(local: LocalPod, cgroup: str) -> dict[Target, int]:
 
 
 def pod_limit(pod: Pod, native: str, borrowed: Iterable[str] = ()) -> int:
-    return _pod_total(pod, lambda container: limit_of(container, native, borrowed))
+    """As the kubelet counts it: a pod-level limit takes the place of the containers' sum, and overhead comes on top."""
+    if own := pod.spec.limits.get(native):
+        total = min(own, _pod_total(pod, lambda container: lent(container.limits, borrowed) or UNLIMITED))
+    else:
+        total = _pod_total(pod, lambda container: limit_of(container, native, borrowed))
+    return min(total + pod.spec.overhead.get(native, 0), UNLIMITED)
 
 
 def stock_values(pods: Sequence[LocalPod], best_effort_tier: str, burstable_tier: str) -> dict[Target, int]:

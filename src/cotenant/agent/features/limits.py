@@ -28,7 +28,10 @@ class BatchLimits(CgroupFeature):
 
 
 class IdleClasses(CgroupFeature):
-    """Set on pods, never on the best-effort tier: a kubelet that cannot write that tier's weight does not start."""
+    """Set on pods, never on the best-effort tier: a kubelet that cannot write that tier's weight does not start.
+
+    Nor can it resize a pod whose weight it cannot write, so a pod is not idle during its resize.
+    """
 
     name = "cpu.idle"
     follows_readings = False
@@ -40,7 +43,8 @@ class IdleClasses(CgroupFeature):
         return None if self.host.offers(Knob.IDLE) else "this kernel has no cpu.idle, which needs Linux 5.15"
 
     def decide(self, tick: Tick, sample: Snapshot) -> Wishes:
-        idle = [local for local in tick.pods if local.class_name in tick.settings.cpu.idle_classes]
+        classes = tick.settings.cpu.idle_classes
+        idle = [local for local in tick.pods if local.class_name in classes and not local.pod.spec.resizing]
         return Wishes({(local.cgroup, Knob.IDLE): 1 for local in idle if local.cgroup and not local.pod.is_critical})
 
 

@@ -29,7 +29,7 @@ _BUILT_IN_PRIORITIES: dict[str | None, int] = {
 }
 
 
-class _Amounts(Wire):
+class Amounts(Wire):
     requests: WrittenResources = None
     limits: WrittenResources = None
 
@@ -43,14 +43,14 @@ class _Port(Wire):
 
 class _Container(Wire):
     name: str = ""
-    resources: _Amounts | None = None
+    resources: Amounts | None = None
     ports: list[_Port] | None = None
     restart_policy: str | None = None
 
 
 class ContainerStatus(Wire):
     name: str = ""
-    resources: _Amounts | None = None
+    resources: Amounts | None = None
     allocated_resources: WrittenResources = None
 
 
@@ -89,7 +89,7 @@ class _Named(Wire):
 class SharedSpec(Wire):
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
-    resources: _Amounts | None = None
+    resources: Amounts | None = None
     overhead: WrittenResources = None
     priority: Int32 | None = None
     priority_class_name: str | None = None
@@ -109,9 +109,10 @@ def build_spec(spec: SharedSpec, has_local_storage: bool) -> PodSpec:
     )
     whole = _as_one(spec, containers)
     has_pod_level = spec.resources and (spec.resources.limits or spec.resources.requests)
+    overhead = parse_resources(spec.overhead)
     return PodSpec(
-        requests=_sum(whole.requests, parse_resources(spec.overhead)),
-        containers=containers,
+        requests=_sum(whole.requests, overhead),
+        containers=tuple(_within(whole, each) for each in containers) if whole.limits else containers,
         kube_qos=_kube_qos((whole,) if has_pod_level else containers),
         priority=_BUILT_IN_PRIORITIES.get(spec.priority_class_name, 0) if spec.priority is None else spec.priority,
         scheduler_name=spec.scheduler_name or "default-scheduler",
@@ -119,36 +120,52 @@ def build_spec(spec: SharedSpec, has_local_storage: bool) -> PodSpec:
         has_local_storage=has_local_storage,
         has_resource_claims=bool(spec.resource_claims),
         placement=_placement(spec),
+        limits=whole.limits,
+        overhead=overhead,
     )
 
 
 def while_resizing(
-    spec: PodSpec, written: SharedSpec, statuses: Iterable[ContainerStatus], infeasible: bool
+    spec: PodSpec, written: SharedSpec, of_pod: ContainerStatus, statuses: Iterable[ContainerStatus], infeasible: bool
 ) -> PodSpec:
-    """The scheduler books the larger of what a container has and what it asks for, unless it can never get that."""
-    held = {
-        status.name: _larger(parse_resources(status.resources.requests), parse_resources(status.allocated_resources))
-        for status in statuses
-        if status.resources
-    }
-    booked = tuple(
-        replace(each, requests=_larger(held[each.name], {} if infeasible else each.requests))
-        if each.name in held and (each.is_sidecar or not each.is_init)
+    """The scheduler books the larger of what is held and what is asked for, unless the pod can never get that."""
+
+    def booked(asked: Resources, status: ContainerStatus | None) -> Resources:
+        if status is None or status.resources is None:
+            return asked
+        held = _larger(parse_resources(status.resources.requests), parse_resources(status.allocated_resources))
+        return held if infeasible else _larger(held, asked)
+
+    by_name = {status.name: status for status in statuses}
+    containers = tuple(
+        replace(each, requests=booked(each.requests, by_name.get(each.name)))
+        if each.is_sidecar or not each.is_init
         else each
         for each in spec.containers
     )
-    return replace(spec, requests=_sum(_as_one(written, booked).requests, parse_resources(written.overhead)))
+    asked = parse_resources((written.resources or Amounts()).requests)
+    pod_level = {name: amount for name, amount in booked(asked, of_pod).items() if name in asked}
+    requests = {**_as_one(written, containers).requests, **pod_level}
+    return replace(spec, requests=_sum(requests, spec.overhead), resizing=True)
+
+
+def _within(pod: Container, container: Container) -> Container:
+    """The kubelet gives a container that has no limit the pod's."""
+    inherited = {
+        name: pod.limits[name] for name in (CPU, MEMORY) if name in pod.limits and not container.limits.get(name)
+    }
+    return replace(container, limits={**container.limits, **inherited})
 
 
 def _as_one(spec: SharedSpec, containers: tuple[Container, ...]) -> Container:
     """The pod as a whole. A pod-level request wins; a pod-level limit stands in where nothing is requested."""
-    pod_level = spec.resources or _Amounts()
+    pod_level = spec.resources or Amounts()
     limits = parse_resources(pod_level.limits)
     return Container("", limits | _scheduler_requests(containers) | parse_resources(pod_level.requests), limits)
 
 
 def _container(written: _Container, *, is_init: bool) -> Container:
-    amounts = written.resources or _Amounts()
+    amounts = written.resources or Amounts()
     limits = parse_resources(amounts.limits)
     requests = limits | parse_resources(amounts.requests)  # the API server defaults a request to its limit
     return Container(written.name, requests, limits, is_init, is_init and written.restart_policy == "Always")

@@ -10,8 +10,8 @@ from cotenant.model.classes import Band, QoS, band_of, qos_of
 from cotenant.model.pod import Owner, Pod, PodSpec
 from cotenant.model.selectors import Labels
 from cotenant.model.times import parse_time
-from cotenant.model.wire.common import Json, Meta, Wire, controller_of, kept_annotations
-from cotenant.model.wire.pod_specs import ContainerStatus, SharedSpec, build_spec, while_resizing
+from cotenant.model.wire.common import Json, Meta, Wire, WrittenResources, controller_of, kept_annotations
+from cotenant.model.wire.pod_specs import Amounts, ContainerStatus, SharedSpec, build_spec, while_resizing
 
 _SHARED_VALUES = 16384  # distinct values remembered for sharing; bounded, so that daemons stay flat under churn
 _NULL = Raw(b"null")
@@ -71,6 +71,8 @@ class _Meta(Meta):
 
 
 class _Status(_QuickStatus):
+    resources: Amounts | None = None
+    allocated_resources: WrittenResources = None
     container_statuses: list[ContainerStatus] | None = None
     init_container_statuses: list[ContainerStatus] | None = None
 
@@ -162,7 +164,8 @@ def _resizing_spec(raw: Json, spec: PodSpec) -> PodSpec:
     status = pod.status or _Status()
     statuses = [*(status.init_container_statuses or ()), *(status.container_statuses or ())]
     infeasible = any(each.type in _RESIZING and each.reason == "Infeasible" for each in status.conditions or ())
-    return while_resizing(spec, pod.spec or _Spec(), statuses, infeasible)
+    of_pod = ContainerStatus("", status.resources, status.allocated_resources)
+    return while_resizing(spec, pod.spec or _Spec(), of_pod, statuses, infeasible)
 
 
 @lru_cache(maxsize=_SHARED_VALUES)
