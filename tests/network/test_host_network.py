@@ -37,6 +37,10 @@ def test_a_host_network_pod_is_held_to_its_class_and_the_node_is_not(bed, pod, s
     assert bed.record() == before
 
 
+def test_a_ceiling_past_what_nft_can_count_does_not_cost_host_network_pods_their_rules(bed, pod):
+    assert bed.agent(pod.layout).apply(policy(400_000, BE=(0, 50)), [pod.described("BE")]).state == "Enforced"
+
+
 def test_the_rules_for_host_network_pods_go_with_the_last_of_them(bed, pod):
     agent = bed.agent(pod.layout)
     agent.apply(policy(BE=(0, 50)), [pod.described("BE")])

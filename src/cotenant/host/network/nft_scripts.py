@@ -19,6 +19,7 @@ MAPS = tuple(f"{way}{version}" for way in WAYS for version in (4, 6))
 
 _NFT_CGROUP_ROOT = "/sys/fs/cgroup"  # nft looks cgroups up below this, wherever they are mounted
 _PRIORITY = 150  # after the firewall, so that what it drops costs nothing
+_MAX_LIMIT = 2**64 // 10**9 - LARGEST_PACKET  # bytes a second; (rate + burst) * 10^9 must fit the kernel's 64 bits
 _MATCHES: Mapping[Way, tuple[str, str]] = {"ingress": ("iif", "daddr"), "egress": ("oif", "saddr")}
 _FAMILIES = {4: "ip", 6: "ip6"}
 
@@ -98,7 +99,7 @@ def _owned_by(pod: HostPod) -> str:
 
 
 def _over(bits_per_second: int) -> str:
-    return f"limit rate over {bits_per_second // 8} bytes/second burst {LARGEST_PACKET} bytes drop"
+    return f"limit rate over {min(bits_per_second // 8, _MAX_LIMIT)} bytes/second burst {LARGEST_PACKET} bytes drop"
 
 
 def _class_id(way: Way, minor: int) -> str:
