@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 
 _REGISTRATION = Scope(fields="metadata.name=cotenant")
 _SAMPLE_AFTER_SECONDS = 120.0  # a NodeMetric this old is about to expire
-_FUTURE_SECONDS = 60.0
 
 
 class _PolicySpec(Wire):
@@ -74,8 +73,8 @@ class Sources:
 
     def cluster(self, now: float) -> Cluster:
         """A copy, which a thread may read while the caches move on. A reading from the future has no known age."""
-        reported = {node: each for node, each in self._readings.rows.items() if not _is_ahead(each, now)}
-        sampled = {node: each for node, each in self._sampled.items() if not _is_ahead(each, now)}
+        reported = {node: each for node, each in self._readings.rows.items() if not each.is_ahead(now)}
+        sampled = {node: each for node, each in self._sampled.items() if not each.is_ahead(now)}
         return Cluster(
             nodes=dict(self._nodes.rows),
             pods=self.pods.rows.copy(),
@@ -121,10 +120,6 @@ class Sources:
             except (msgspec.ValidationError, BadValueError) as error:
                 log.warning("skipping a malformed object", extra={"kind": kind.qualified, "error": str(error)})
         return samples
-
-
-def _is_ahead(reading: NodeReading, now: float) -> bool:
-    return (reading.updated or 0) > now + _FUTURE_SECONDS
 
 
 def _decode_mode(raw: Json) -> str | None:

@@ -1,5 +1,6 @@
 """The API server's verbs, over the kinds in `model.kinds`. Failures are the errors in `kube.errors`."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -96,8 +97,10 @@ class Client:
 
     async def list_raw(self, kind: Kind, scope: Scope = EVERYTHING) -> AsyncIterator[Raw]:
         async for page in self.pages(kind, scope):
-            for item in page.items or ():
+            for count, item in enumerate(page.items or (), 1):
                 yield item
+                if count % PAGE_SIZE == 0:  # metrics-server sends all pods as one page, and the Lease cannot wait
+                    await asyncio.sleep(0)
 
     def watch(
         self, kind: Kind, scope: Scope, version: str, seconds: int

@@ -19,6 +19,7 @@ from cotenant.kube.errors import ApiError, NotSentError, UnauthorizedError, Unre
 
 _CONNECT_SECONDS = 10.0
 _CONNECTIONS = 128
+_RELAYED = "/apis/metrics.k8s.io/"  # the one aggregated API that we use
 # A watch across a partition is silent, like an idle one. Keep-alive probes tell them apart within 30 s.
 # The kernel would resend a request for minutes, also one that we have given up, and deliver it when a partition heals.
 # So it drops the connection after 5 s, which is the time between a leader's last act and its successor's first.
@@ -108,7 +109,8 @@ class Transport:
                 timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS),
             ) as response:
                 metrics.REQUESTS.labels(request.method, response.status).inc()
-                if response.ok:  # an error may be a load balancer's, with a clock of its own
+                # An error may be a load balancer's, and a relayed answer keeps its date. Both have clocks of their own.
+                if response.ok and not request.path.startswith(_RELAYED):
                     self.clock.learn(response.headers.get("Date", ""), asked)
                 if response.status == 401:
                     self.credentials.refused(access)
