@@ -85,6 +85,15 @@ async def test_a_server_in_trouble_is_not_asked_for_the_next_candidate(status, m
     assert await play.seconds(9) == 1
 
 
+async def test_a_pod_whose_eviction_keeps_failing_does_not_shield_the_others():
+    play = Play(cool_down_seconds=5, memory_usage=AT_70)
+    failure = error_from("evict", json.dumps({"code": 500, "message": 'failed calling webhook "guard"'}).encode())
+    play.client.evict.side_effect = [failure, failure, None, None, None]
+    assert await play.seconds(15) == 5
+    first, second, *others = (call.args for call in play.client.evict.await_args_list)
+    assert first == second and first not in others
+
+
 async def test_an_eviction_whose_outcome_is_unknown_ends_the_round_and_starts_the_cool_down():
     play = Play(cool_down_seconds=5, memory_usage=AT_70)
     play.client.evict.side_effect = UnreachableError("evict", "connection reset")

@@ -8,9 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from cotenant.descheduler.configuration import Configuration
-from cotenant.descheduler.evictor import is_refusal
 from cotenant.descheduler.standing import moves_standing
-from cotenant.kube.errors import error_from
 from cotenant.model.migration import RECORD_ANNOTATION
 from cotenant.model.times import format_time
 from cotenant.model.wire.migrations import decode_job, job_status, new_job
@@ -87,17 +85,3 @@ def test_a_refused_configuration_ends_the_command_with_its_place(tmp_path):
     file.write_text(json.dumps(configuration({"numberOfNodes": -1}), indent=1))
     result = run_cotenant("descheduler", "--config", file, "--kubeconfig", tmp_path / "none", check=False)
     assert (result.returncode, "config.json:" in result.stdout, "numberOfNodes" in result.stdout) == (1, True, True)
-
-
-@pytest.mark.parametrize(
-    ("status", "message", "is_final"),
-    [
-        (429, "Cannot evict pod as it would violate the pod's disruption budget.", True),
-        (500, "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.", True),
-        (403, 'admission webhook "guard" denied the request', True),
-        (429, "Too many requests, please try again later.", False),
-        (500, "etcdserver: request timed out", False),
-    ],
-)
-def test_only_a_verdict_on_the_pod_counts_as_a_refusal(status, message, is_final):
-    assert is_refusal(error_from("evict", json.dumps({"message": message}).encode(), status)) == is_final

@@ -10,7 +10,7 @@ import pytest
 from cotenant.kube import cache as cache_module
 from cotenant.kube import transport
 from cotenant.kube.cache import WatchCache, whole
-from cotenant.kube.client import Client
+from cotenant.kube.client import PAGE_SIZE, Client
 from cotenant.kube.clock import Clock
 from cotenant.kube.credentials import Access, Credentials
 from cotenant.kube.election import Election
@@ -52,6 +52,23 @@ async def test_every_good_answer_sets_the_clock_and_no_error_does(scripted):
     for _ in range(2):
         await scripted.client.find(kinds.NODE, "n1")
     assert 5000 <= scripted.client.clock.now() < 6000
+
+
+async def test_metrics_servers_answers_do_not_set_the_clock(scripted):
+    scripted.then(answer({}, Date=http_date(5000)), answer({}, Date=http_date(9_000_000)))
+    for kind in (kinds.NODE, kinds.NODE_METRICS):
+        await scripted.client.get(kind, "n1")
+    assert 5000 <= scripted.client.clock.now() < 6000
+
+
+async def test_a_list_that_comes_unpaged_leaves_other_tasks_their_turns(scripted):
+    scripted.then(listing(*(item(f"p{number}") for number in range(3 * PAGE_SIZE))))
+    read, turns = [], []
+    async for raw in scripted.client.list_raw(kinds.POD_METRICS):
+        if not read:
+            asyncio.get_running_loop().call_soon(lambda: turns.append(len(read)))
+        read.append(raw)
+    assert (len(read), turns) == (3 * PAGE_SIZE, [PAGE_SIZE])
 
 
 async def test_catching_up_gets_past_a_watch_that_has_gone_silent(scripted, monkeypatch):
@@ -125,6 +142,7 @@ async def test_a_budget_or_two_of_them_is_a_refusal_of_that_pod(client, api, bud
         (500, 'admission webhook "x" denied the request: etcd is away', False),
         (504, 'couldn\'t update PodDisruptionBudget "web" due to conflicts', False),
         (429, 'admission webhook "x" denied the request: migrating first', True),
+        (413, "ValidatingAdmissionPolicy 'x' with binding 'y' denied request: not now", True),
     ],
 )
 def test_a_server_in_trouble_is_no_reason_to_pick_another_pod(status, message, is_refusal):

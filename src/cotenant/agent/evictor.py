@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cotenant.agent import metrics
 from cotenant.agent.feature import Tick, failure, off
 from cotenant.kube.client import Client
-from cotenant.kube.errors import ApiError, ForbiddenError, InvalidError, NotFoundError
+from cotenant.kube.errors import ApiError, NotFoundError, refuses_this_pod
 from cotenant.kube.events import EventRecorder
 from cotenant.model import kinds
 from cotenant.model.local import LocalPod, Snapshot
@@ -44,6 +44,7 @@ class Evictor:
         self._since: dict[tuple[str, str], float] = {}  # when each standing demand first appeared
         self._failures: dict[str, FeatureStatus] = {}
         self._leaving: set[str] = set()
+        self._failed_at = ""  # the pod whose eviction last ended a round
         self._refused: dict[str, float] = {}  # these three give the time at which an entry lapses
         self._reported: dict[str, float] = {}
         self._taints: dict[str, float] = {}
@@ -132,6 +133,7 @@ class Evictor:
     ) -> None:
         """One round. Victims are chosen afresh after each answer, so that a refusal passes to the next candidate."""
         evicted = refused = 0
+        asking = ""
         try:
             async with asyncio.timeout(sample.taken + STALE_SECONDS - self._clock()):
                 if not await confirm():
@@ -142,11 +144,15 @@ class Evictor:
                     ):
                         if self._clock() - sample.taken >= STALE_SECONDS:  # after a pause, before the timeout fires
                             return
+                        asking = victims[0].pod.uid
                         went = await self._ask(due, victims[0])
                         evicted, refused = evicted + went, refused + (not went)
         except (ApiError, TimeoutError) as error:
             log.warning("eviction round abandoned", extra={"error": str(error) or "the API server took too long"})
             self._last_eviction = self._clock()
+            if asking and asking == self._failed_at:  # a webhook that fails for one pod must not shield the others
+                self._refused[asking] = self._clock() + policy.cool_down_seconds + _REFUSAL_SECONDS
+            self._failed_at = asking
 
     async def _ask(self, due: _Due, local: LocalPod) -> bool:
         pod, grace = local.pod, max(due.trigger.grace_seconds or 0, 0) or None  # never an instant, forced deletion
@@ -156,7 +162,7 @@ class Evictor:
             self._leaving.add(pod.uid)
             return False
         except ApiError as error:
-            if _is_refusal(error):
+            if refuses_this_pod(error):
                 self._refused[pod.uid] = self._clock() + _REFUSAL_SECONDS
                 self._record(due, local, "refused", "EvictionRefused", f"{error.message} ({due.demand.reason})")
                 return False
@@ -172,12 +178,3 @@ class Evictor:
         log.info("eviction", extra={"pod": local.pod.key, "trigger": due.rule, "outcome": outcome, "reason": message})
         record = self._events.normal if outcome == "reported" else self._events.warning
         record(kinds.POD, local.pod.key, reason, f"{due.rule}: {message}", local.pod.uid)
-
-
-def _is_refusal(error: ApiError) -> bool:
-    """Whether this pod certainly stays, for a reason of its own: a budget, or an admission webhook.
-
-    After any other error the pod may be going after all, or the server is in no state for the next one.
-    """
-    about_budget = "disruptionbudget" in error.message.lower().replace(" ", "")
-    return about_budget or isinstance(error, ForbiddenError | InvalidError) or "denied the request" in error.message

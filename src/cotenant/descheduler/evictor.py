@@ -16,7 +16,7 @@ from cotenant.descheduler.progress import accepted
 from cotenant.descheduler.scene import Scene
 from cotenant.descheduler.starting import is_waiting, next_batch, refused
 from cotenant.kube.client import Client
-from cotenant.kube.errors import ApiError, ForbiddenError, InvalidError, TooManyRequestsError
+from cotenant.kube.errors import ApiError, refuses_this_pod
 from cotenant.model.migration import MigrationJob, Step
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Evictor:
             await self._client.evict(namespace, name, uid=job.record.uid, grace_seconds=job.grace_seconds)
         except ApiError as error:
             self._resting[job.name] = self._clock.now()
-            if is_refusal(error):
+            if refuses_this_pod(error):
                 metrics.EVICTIONS.labels("refused").inc()
                 await self._save(job, refused(job, error.message, self._clock.now()))
             else:  # the job keeps its place under the limits, and the pod will show what happened
@@ -91,11 +91,3 @@ class Evictor:
             times = (job.met_by(Step.ACCEPTED) or job.changed + 1 for job in scene.jobs if job.evicted or job.in_doubt)
             self._sent = deque((min(at, scene.now) for at in sorted(times)), _REMEMBERED)
         return self._sent
-
-
-def is_refusal(error: ApiError) -> bool:
-    """A verdict on this pod. Any other 429 is the server shedding load, which is no reason to pick another."""
-    if isinstance(error, TooManyRequestsError):
-        return "disruption budget" in error.message or "denied the request" in error.message
-    under_two_budgets = "more than one PodDisruptionBudget" in error.message  # which comes as a 500
-    return under_two_budgets or isinstance(error, ForbiddenError | InvalidError)

@@ -57,11 +57,11 @@ class TooManyRequestsError(ApiError):
 
 
 def refuses_this_pod(error: ApiError) -> bool:
-    """Whether an eviction certainly failed for a reason of the pod's own: its budgets, or an admission webhook.
+    """Whether an eviction certainly failed for a reason of the pod's own: its budgets, or admission.
 
     After any other error the pod may be going after all, or the server is in no state for the next one.
     """
-    if "denied the request" in error.message:
+    if "denied the request" in error.message or "denied request" in error.message:  # a webhook; an admission policy
         return error.status < 500  # a webhook's own failure is no verdict
     reasons = ("disruption budget", "more than one PodDisruptionBudget")  # a 429 and a 500
     return isinstance(error, ForbiddenError | InvalidError) or any(each in error.message for each in reasons)
