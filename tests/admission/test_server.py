@@ -4,6 +4,8 @@ import copy
 import io
 import json
 import random
+import tracemalloc
+import zlib
 from dataclasses import replace
 
 import pytest
@@ -92,6 +94,24 @@ async def test_a_body_past_the_limit_is_refused(chunked):
     body = io.BytesIO(b" " * (MAX_BODY_BYTES + 1))
     async with webhooks(policy()) as session, session.post("/policy", data=body, chunked=chunked) as response:
         assert response.status == 413
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["endless", "compressed"])
+async def test_a_body_far_past_the_limit_is_never_held_in_memory(packed):
+    async def spaces():
+        for _ in range(200):
+            yield b" " * 2**20
+
+    body = zlib.compress(b" " * (200 << 20), 1) if packed else spaces()
+    headers = {"Content-Encoding": "deflate"} if packed else {}
+    async with webhooks(policy()) as session:
+        tracemalloc.start()
+        try:
+            async with session.post("/policy", data=body, headers=headers) as response:
+                assert response.status in (400, 413)
+            assert tracemalloc.get_traced_memory()[1] < 5 * MAX_BODY_BYTES
+        finally:
+            tracemalloc.stop()
 
 
 def damaged(document, chance):

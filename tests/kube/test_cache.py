@@ -118,6 +118,12 @@ async def play(server, *script, **options):
     return cache, changes, [request.query.get("resourceVersion", "list") for request in server.requests]
 
 
+async def test_an_event_past_the_size_limit_leads_to_a_relist(scripted, monkeypatch):
+    monkeypatch.setattr("cotenant.kube.cache._MAX_EVENT_BYTES", 1000)
+    _, _, asked = await play(scripted, listing(), stream(b"x" * 600, b"x" * 600), listing(version="9"))
+    assert asked == ["list", "1", "list", "9"]
+
+
 @pytest.mark.parametrize(
     "fault",
     [

@@ -7,6 +7,7 @@ import pytest
 
 from cotenant.model.limits import MAX_NESTING, MAX_OBJECT_BYTES
 from tests.manifests.files import node, read
+from tests.policy.objects import admin_qos, as_list, config_map, entry, kcc
 
 POLICY = "kind: LowNodeLoadArgs\n"
 JSON_POLICY = '{"kind": "LowNodeLoadArgs", "a": '
@@ -42,14 +43,60 @@ def capped():
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
 
+def run_capped(command, content):
+    command = [sys.executable, "-m", "cotenant", command, "-f-"]
+    return subprocess.run(command, input=content, capture_output=True, text=True, preexec_fn=capped, check=False)
+
+
+def selecting(keys, values, pool="a"):
+    terms = [{"key": f"k{key}", "operator": "In", "values": [f"{pool}{n}" for n in range(values)]} for key in keys]
+    return {"name": pool, "nodeSelector": {"matchExpressions": terms}, "enable": True}
+
+
+def lending(entries):
+    return [config_map(colocation={"nodeConfigs": list(entries)})]
+
+
 @pytest.mark.parametrize("case", PAST_A_LIMIT)
 def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_cpu(case):
     content, cause = PAST_A_LIMIT[case]
-    command = [sys.executable, "-m", "cotenant", "snapshot", "-f-"]
-    result = subprocess.run(command, input=content(), capture_output=True, text=True, preexec_fn=capped, check=False)
+    result = run_capped("snapshot", content())
     assert (result.returncode, result.stdout) == (2, "")
     assert "Error: <stdin>:" in result.stderr
     assert cause in result.stderr
+
+
+POLICY_PAST_A_LIMIT = {
+    "strategies": (lambda: lending(entry(f"p{n}", {}) for n in range(10_000)), "limit of 1000"),
+    "combinations": (lambda: lending([selecting(range(20), 100)] * 2), "limit of 20000"),
+    "combinations over all": (lambda: lending([selecting(range(4), 10)] * 500), "limit of 20000"),
+    "label keys": (lambda: lending(selecting([n], 1) for n in range(1000)), "limit of 200"),
+    "text": (lambda: [config_map(colocation="{" + " " * 2**23 + "}")], "limit of 1048576"),
+    "nesting": (lambda: [config_map(colocation='{"a":' * 200_000)], "limit of 64"),
+}
+
+
+@pytest.mark.parametrize("case", POLICY_PAST_A_LIMIT)
+def test_policy_past_a_limit_is_refused_within_a_cap_on_memory_and_cpu(case):
+    objects, cause = POLICY_PAST_A_LIMIT[case]
+    result = run_capped("check", as_list(objects()))
+    assert (result.returncode, result.stderr) == (1, "")
+    assert cause in " ".join(result.stdout.split())
+
+
+POLICY_AT_THE_LIMITS = {
+    "distinct": (lambda: lending(selecting([0], 20, f"p{n}-x") for n in range(1000)), 0),
+    "all overlapping": (lambda: lending([selecting([0], 20)] * 1000), 1),
+    "overlapping configs": (lambda: [kcc(), *(admin_qos(f"c{n}", nodeLabelSelector="pool=a") for n in range(500))], 1),
+}
+
+
+@pytest.mark.parametrize("case", POLICY_AT_THE_LIMITS)
+def test_the_largest_policy_is_judged_within_a_cap_on_memory_and_cpu(case):
+    objects, exit_code = POLICY_AT_THE_LIMITS[case]
+    result = run_capped("check", as_list(objects()))
+    assert (result.returncode, result.stderr) == (exit_code, "")
+    assert "limit of" not in " ".join(result.stdout.split())
 
 
 @pytest.mark.parametrize("template", [POLICY + "a: @", JSON_POLICY + "@}"])

@@ -15,7 +15,8 @@ _DRAIN_SECONDS = 2.0
 @asynccontextmanager
 async def serving(app: web.Application, address: Address, tls: ssl.SSLContext | None = None) -> AsyncIterator[Address]:
     """Yields the address in use, which tells the port when 0 was asked for."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+    # No client of ours compresses a request, and unpacking one would run far past the limit on its size.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS, auto_decompress=False)
     await runner.setup()
     try:
         try:
