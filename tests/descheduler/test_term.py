@@ -6,10 +6,12 @@ from unittest.mock import AsyncMock, Mock
 from msgspec.structs import replace
 
 from cotenant.balancing.config import Strategy
+from cotenant.descheduler.evictor import Evictor
 from cotenant.descheduler.loop import Parts, Term
 from cotenant.descheduler.sources import Sources
 from cotenant.descheduler.store import JobStore
 from cotenant.kube.clock import Clock
+from cotenant.kube.errors import UnreachableError
 from tests.descheduler.scenes import Play
 from tests.descheduler.test_rounds import WIDE
 
@@ -63,3 +65,23 @@ async def test_a_new_leader_decides_nothing_from_caches_that_were_behind():
         play.report()
 
     assert await one_round(play, learn_that_the_node_has_cooled) == []
+
+
+async def test_an_eviction_that_keeps_failing_holds_up_no_other_however_long_the_ticks():
+    play, asked = four_must_go(), []
+    play.round()
+
+    async def evict(_namespace, name, **_):
+        asked.append(name)
+        if name == asked[0]:
+            raise UnreachableError("evict", "connection reset")
+
+    async def save(_old, new):
+        play.jobs[new.name] = new
+        return new
+
+    evictor = Evictor(Mock(clock=Mock(now=lambda: play.now), evict=evict), save, lambda *_: True)
+    for _ in range(2):
+        await evictor.start_jobs(play.scene)
+        play.wait(5)
+    assert len(set(asked)) > 1

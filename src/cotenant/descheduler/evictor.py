@@ -39,14 +39,15 @@ class Evictor:
         self._resting: dict[str, float] = {}
 
     async def start_jobs(self, scene: Scene) -> None:
+        resting = set(self._resting)  # each sits out at least one batch, or a job that fails could end them all
         self._resting = {name: at for name, at in self._resting.items() if abs(scene.now - at) < _RETRY_SECONDS}
-        waiting = [job for job in scene.jobs if is_waiting(job) and job.name not in self._resting]
+        waiting = [job for job in scene.jobs if is_waiting(job) and job.name not in resting]
         if not waiting:
             return
         paces = [scene.profile_of(job).migration for job in waiting]
         pace = min(paces, key=lambda each: each.evict_qps)
         most = min(math.floor(self._tokens(scene, pace) + pace.evict_qps * _BATCH_SECONDS), _MAX_BATCH)
-        batch = await asyncio.to_thread(next_batch, scene, most, set(self._resting))
+        batch = await asyncio.to_thread(next_batch, scene, most, resting)
         self._resting |= dict.fromkeys(batch.put_off, self._clock.now())
         for old, new in batch.evictions:
             await asyncio.sleep(max(1 - self._tokens(scene, pace), 0) / pace.evict_qps)
