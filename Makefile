@@ -4,7 +4,7 @@ JOBS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo docs test test-cgroup-v2 test-e2e lint bench
+.PHONY: demo docs test test-cgroup-v2 test-e2e lint bench soak
 
 CLUSTER := -f examples/cluster
 step = @printf '\n=== %s\n$$ cotenant %s\n\n' $(1) '$(strip $(2))'; $(BIN)/cotenant $(2)
@@ -42,6 +42,9 @@ docs: $(INSTALLED)
 bench: $(INSTALLED)
 	@test -n "$(NAME)" || { echo "usage: make bench NAME=plan" >&2; exit 2; }
 	@$(BIN)/python -m bench.$(NAME) $(ARGS)
+
+soak: $(INSTALLED)
+	@$(BIN)/python -m tests.faults.soak $(ARGS)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@echo "Installing into .venv" >&2

@@ -105,7 +105,7 @@ async def test_a_leader_that_wakes_after_its_term_can_read_but_not_write(client,
     await Election(client, "default", "lock", lease_seconds=3600, clock=lambda: now).run(lead)
     assert outcomes == ["this replica no longer holds the Lease", True]
     await write("not-as-the-leader")
-    assert api.names("ConfigMap", "default") == ["in-time", "not-as-the-leader"]
+    assert set(api.names("ConfigMap", "default")) - {"kube-root-ca.crt"} == {"in-time", "not-as-the-leader"}
 
 
 @pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="only Linux has the option")

@@ -27,7 +27,8 @@ class Stream:
             for each in (client, listener):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")  # which every kernel has
                 each.settimeout(60)
-            client.connect(listener.getsockname())
+            # On a busy machine, a link that has just come up can miss the first attempt's neighbour discovery.
+            eventually(lambda: client.connect(listener.getsockname()) is None, "a route to the far end", timeout=10)
             server, _ = listener.accept()
         self._ends = (client, server) if way == "egress" else (server, client)
         self._threads = [threading.Thread(target=self._guard, args=(work,)) for work in (self._send, self._receive)]

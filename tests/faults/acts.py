@@ -1,0 +1,199 @@
+"""The faults. Each act lasts until the daemons have visibly met it, and leaves every daemon running.
+
+manager-a, descheduler-a and agent-n1 are never killed, so that a long run shows how they age.
+"""
+
+import json
+import threading
+import time
+
+from tests.bed import objects
+from tests.bed.waiting import eventually
+from tests.faults import world
+from tests.faults.audit import seconds
+from tests.faults.crew import leads
+
+_ELECTED = ("manager", "descheduler")
+_PATIENCE = 120
+_AGENT_PAUSE = 6  # longer than its readings hold
+_HOURS = 3600
+
+
+def kill_each_daemon_and_corrupt_a_checkpoint(run):
+    victims = [run.crew[f"{role}-b"] for role in _ELECTED]
+    rivals = [run.crew.other_than(each) for each in victims if not leads(each)]
+    _while_cut_off(rivals, lambda: _await_successors(run, rivals))
+    agent = run.crew["agent-n2"]
+    damaged = _count(agent, "ignoring a damaged checkpoint")
+    for member in (*victims, agent):
+        member.kill()
+    for file in sorted(run.world.trees["n2"].site.state_dir.glob("*.json")):
+        content = file.read_bytes()
+        file.write_bytes(content[: run.random.randrange(len(content))] + b"\0")
+    for member in (*victims, agent):
+        member.process.start()
+    _await(lambda: _count(agent, "ignoring a damaged checkpoint") > damaged, "the agent to read its checkpoint")
+    for member in (*victims, agent):
+        member.process.wait_ready()
+    run.world.await_delivery(run.world.edit_policy())
+
+
+def pause_each_daemon(run):
+    """Each leader is stopped while it waits for an answer; the descheduler, if it can be, just before an eviction."""
+    manager, descheduler = (run.crew.leader(role) for role in _ELECTED)
+    agent = run.crew[f"agent-{run.world.hot}"]
+    if not _pause_at(descheduler, "PATCH", "/podmigrationjobs/", timeout=3):
+        _pause_at(descheduler, "GET", "/leases/")
+    run.crew.take_out_of_service(manager)
+    _pause_at(manager, "GET", "/leases/")
+    agent.pause()
+    until = time.monotonic() + _AGENT_PAUSE
+    _await_successors(run, [manager, descheduler])
+    run.world.await_delivery(run.world.edit_policy())
+    time.sleep(max(until - time.monotonic(), 0))
+    for member in (manager, descheduler, agent):
+        member.resume()
+    run.crew.take_out_of_service(None)
+
+
+def partition_a_hot_node_and_both_leaders(run):
+    leaders = [run.crew.leader(role) for role in _ELECTED]
+
+    def outlast_leases_and_readings():
+        time.sleep(world.READING_EXPIRY + 3)
+        _await_successors(run, leaders)
+        run.world.await_delivery(run.world.edit_policy())
+
+    run.crew.take_out_of_service(leaders[0])
+    _while_cut_off([run.crew[f"agent-{run.world.hot}"], *leaders], outlast_leases_and_readings)
+    run.crew.take_out_of_service(None)
+
+
+def restart_the_api_server(run):
+    run.plane.restart_apiserver()
+    run.world.await_delivery(run.world.edit_policy())
+
+
+def shed_load_and_lose_answers(run):
+    injected = run.crew.proxy.injected
+    before = injected.copy()
+    for member in run.crew.members.values():
+        member.link.failing = 0.3
+        member.link.break_watches()
+    time.sleep(3)
+    _await(lambda: all(injected[fault] > before[fault] for fault in ("429", "500", "lost")), "each kind of failure")
+    for member in run.crew.members.values():
+        member.link.failing = 0
+
+
+def expire_watches_among_malformed_objects(run):
+    """The lists that follow meet the objects too."""
+    api, members = run.plane.api, run.crew.members.values()
+    job = objects.manifest("scheduling.koordinator.sh/v1alpha1", "PodMigrationJob", "malformed", spec={"podRef": {}})
+    pod = objects.pod("malformed", node="n1", limits={"example.com/widget": "1e200"})
+    witnesses = [run.crew[name] for name in ("manager-a", "descheduler-a", "agent-n1")]
+    met = _counts(witnesses, "cotenant_cache_malformed_objects_total")
+    listed, expired = _counts(members, "cotenant_cache_lists_total"), run.crew.proxy.injected["410"]
+    api.create(job | {"status": {"phase": "Nonsense"}})
+    api.create(pod)
+    for member in members:
+        member.link.break_watches(expire=True)
+    _await_rise(met, "cotenant_cache_malformed_objects_total")
+    _await_rise(listed, "cotenant_cache_lists_total")
+    _await(lambda: run.crew.proxy.injected["410"] > expired, "the server to answer 410")
+    run.world.await_delivery(run.world.edit_policy())
+    api.delete("PodMigrationJob", "malformed")
+    api.delete("Pod", "malformed", grace=0)
+
+
+def move_every_clock_and_fill_a_disk(run):
+    agent, members = run.crew["agent-n3"], run.crew.members.values()
+    ways = run.random.sample((2 * _HOURS, -2 * _HOURS), 2)
+    for offset in ways:
+        for member in members:
+            member.set_clock(offset)
+        _await(lambda offset=offset: _logs_a_time(run, offset), "a daemon's clock to move")
+    for member in members:
+        member.set_clock(0)
+
+    def is_failing():
+        run.disk.fill()
+        return agent.process.metric("cotenant_agent_checkpoint_failing")
+
+    _await(is_failing, "the agent to find its disk full")
+    revision = run.world.edit_policy()
+    run.world.await_delivery(revision)
+    generation = run.plane.api.get("NodePolicy", "n3")["metadata"]["generation"]
+    _await(
+        lambda: agent.process.metric("cotenant_agent_applied_generation") >= generation,
+        "policy to apply without a disk",
+    )
+    run.disk.free()
+
+
+ACTS = (
+    kill_each_daemon_and_corrupt_a_checkpoint,
+    pause_each_daemon,
+    partition_a_hot_node_and_both_leaders,
+    restart_the_api_server,
+    shed_load_and_lose_answers,
+    expire_watches_among_malformed_objects,
+    move_every_clock_and_fill_a_disk,
+)
+
+
+def _await(check, what):
+    return eventually(check, what, timeout=_PATIENCE, interval=0.25)
+
+
+def _await_successors(run, members):
+    for member in members:
+        _await(lambda member=member: leads(run.crew.other_than(member)), f"a successor of {member.name}")
+
+
+def _while_cut_off(members, wait):
+    for member in members:
+        member.link.cut()
+    wait()
+    for member in members:
+        member.link.heal()
+
+
+def _pause_at(member, method, part, timeout=_PATIENCE):
+    """Whether it made such a request in time."""
+    paused = threading.Event()
+
+    def spring(asked, path):
+        if asked == method and part in path and not paused.is_set():
+            member.pause()
+            paused.set()
+
+    member.link.before_answer = spring
+    paused.wait(timeout)
+    member.link.disarm()
+    return paused.is_set()
+
+
+def _logs_a_time(run, offset):
+    """Makes the manager plan and the agents log, and says whether one of them now dates its log that far off."""
+    run.world.await_delivery(run.world.edit_policy())
+    return all(
+        abs(seconds(json.loads(each.process.output().splitlines()[-1])["time"]) - time.time() - offset) < _HOURS
+        for each in run.crew.of_role("agent")
+    )
+
+
+def _count(member, message):
+    return member.process.output().count(message)
+
+
+def _counts(members, metric):
+    return {member: member.process.metric(metric) for member in members}
+
+
+def _await_rise(counts, metric):
+    for member, count in counts.items():
+        _await(
+            lambda member=member, count=count: member.process.metric(metric) > count,
+            f"{metric} of {member.name} to rise",
+        )
