@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import socket
 import sys
 import time
@@ -22,7 +23,6 @@ from tests.agent.cluster import apply_policy
 from tests.agent.rbac import AGENT_RULES
 from tests.agent.rig import bind_pod, suppressing
 from tests.bed import objects
-from tests.bed.processes import free_port
 from tests.host.kernel import kernel_tree
 from tests.protection.pods import BE, service
 
@@ -47,7 +47,7 @@ class Trial(NamedTuple):
 
 
 def measure_latency(plane, rounds):
-    api, port, trials = plane.api, free_port(), defaultdict(list)
+    api, trials = plane.api, defaultdict(list)
     (plane.folder / "host").mkdir()
     with kernel_tree(plane.folder / "host") as tree:
         api.create(objects.node("n1", cpu=str(CPUS)))
@@ -56,8 +56,8 @@ def measure_latency(plane, rounds):
         )
         tree.set_weight("kubepods", 1024 * CPUS)
         tree.set_weight("kubepods/burstable", 2048)
-        server = tree.spawn(web.container, _load("serve", port, CPUS))
-        server.wait_until(lambda: "serving" in server.output(), "the service")
+        server = tree.spawn(web.container, _load("serve", CPUS))
+        port = int(server.wait_until(lambda: re.search(r"serving on (\d+)\n", server.output()), "the service")[1])
         account = plane.account("agent", AGENT_RULES)
         plane.daemon("agent", "--node", "n1", "--mode", "enforce", *tree.flags, account=account, in_cluster=True)
         cgroups = Cgroups(detect_layout(tree.mount))

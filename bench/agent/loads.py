@@ -1,4 +1,4 @@
-"""The programs that run in the benchmark's pods: python loads.py serve PORT WORKERS | spin COUNT | thrash COUNT."""
+"""The programs that run in the benchmark's pods: python loads.py serve WORKERS | spin COUNT | thrash COUNT."""
 
 import ctypes
 import os
@@ -17,7 +17,7 @@ _TABLE_ITEMS = 100_000  # about 4 MiB of objects, so that a request is slower wh
 _THRASHED_BYTES = 64 << 20
 
 
-def serve(port, workers):
+def serve(workers):
     """Each request is the same fixed work, about a millisecond of it on a quiet machine."""
     table = list(range(1000, 1000 + _TABLE_ITEMS))
     random.Random(1).shuffle(table)
@@ -26,8 +26,8 @@ def serve(port, workers):
     parts = [table] * passes + [table[:rest]]
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
-        server.bind(("127.0.0.1", port))
-        print("serving", flush=True)
+        server.bind(("127.0.0.1", 0))
+        print("serving on", server.getsockname()[1], flush=True)
         _fork(workers)
         while True:
             request, client = server.recvfrom(64)
