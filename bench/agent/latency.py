@@ -1,6 +1,8 @@
 """A service beside saturating batch work, on real cgroups. Both pods have the same ordinary requests."""
 
 import contextlib
+import functools
+import itertools
 import os
 import random
 import re
@@ -34,12 +36,14 @@ MODES = {
     "threshold": suppressing(),
     "pressure": Settings(batch_limits=True, cpu=CpuPolicy(pressure=PressureGuide())),
 }
-ALONE = (None, "unmanaged")
-ROWS = [ALONE, *((load, mode) for load in ("spin", "thrash") for mode in MODES)]
+ALONE = "alone"  # as a mode: the same requests, and no batch work
+LOADS = ("spin", "thrash")  # beside the first the service computes, and beside the second it reads a table
+ROWS = [(load, mode) for load in LOADS for mode in (ALONE, *MODES)]
 
 
 class Trial(NamedTuple):
     latencies: list[float]  # in milliseconds
+    stall: float  # the longest that the real-time client was kept from running, which only the hypervisor can do
     service: float  # the rest are CPU seconds
     batch: float
     idle: float
@@ -64,19 +68,20 @@ def measure_latency(plane, rounds):
         for number in range(rounds):
             print(f"Latency round {number + 1} of {rounds}", file=sys.stderr)
             for load, mode in ROWS[number:] + ROWS[:number]:
-                apply_policy(api, MODES[mode])
-                with tree.spawn(job.container, _load(load, 2 * CPUS)) if load else contextlib.nullcontext():
-                    _request(port, SETTLE_SECONDS, number)
-                    trials[load, mode].append(_trial(cgroups, web, job, port, number))
+                apply_policy(api, MODES.get(mode, Settings()))
+                request = functools.partial(_request, port, load == "thrash", number)
+                with contextlib.nullcontext() if mode == ALONE else tree.spawn(job.container, _load(load, 2 * CPUS)):
+                    request(SETTLE_SECONDS)
+                    trials[load, mode].append(_trial(cgroups, web, job, request))
         plane.stop_guests()
-    return _figures(trials), {f"{load or 'alone'} {mode}": _summary(each) for (load, mode), each in trials.items()}
+    return _figures(trials), {f"{load} {mode}": _summary(each) for (load, mode), each in trials.items()}
 
 
 def _load(*arguments):
     return [sys.executable, "-IS", loads.__file__, *arguments]
 
 
-def _trial(cgroups, web, job, port, seed):
+def _trial(cgroups, web, job, request):
     def counters():
         ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
         idle = (ticks[3] + ticks[4]) / os.sysconf("SC_CLK_TCK")
@@ -85,14 +90,14 @@ def _trial(cgroups, web, job, port, seed):
         )
 
     before = counters()
-    latencies = _request(port, TRIAL_SECONDS, seed)
+    latencies, stall = request(TRIAL_SECONDS)
     in_service, in_batch, idle, whole = counters() - before
-    return Trial(latencies, in_service, in_batch, idle, whole - in_service - in_batch - idle)
+    return Trial(latencies, stall, in_service, in_batch, idle, whole - in_service - in_batch - idle)
 
 
-def _request(port, seconds, seed):
+def _request(port, reads_table, seed, seconds):
     """Poisson arrivals that never wait for an answer. Latency runs from sending to the end of the work."""
-    arrivals, latencies, sent = random.Random(seed), [], 0
+    arrivals, latencies, sent, stall = random.Random(seed), [], 0, 0.0
     with socket.socket(type=socket.SOCK_DGRAM) as client, _real_time():
         client.connect(("127.0.0.1", port))
 
@@ -106,13 +111,14 @@ def _request(port, seconds, seed):
         end = due + seconds
         while (due := due + arrivals.expovariate(REQUESTS_PER_SECOND)) < end:
             time.sleep(max(due - time.monotonic(), 0))
-            client.send(loads.REQUEST.pack(time.monotonic()))
+            stall = max(stall, time.monotonic() - due)
+            client.send(loads.REQUEST.pack(time.monotonic(), reads_table))
             sent += 1
             collect(socket.MSG_DONTWAIT)
         client.settimeout(2)
         with contextlib.suppress(TimeoutError):
             collect(0)
-    return latencies + [2000.0] * (sent - len(latencies))  # a lost request counts as a very slow one
+    return latencies + [2000.0] * (sent - len(latencies)), stall * 1000  # a lost request counts as a very slow one
 
 
 @contextlib.contextmanager
@@ -135,6 +141,8 @@ def _summary(trials):
         "p50_ms": round(np.median(latencies), 3),
         "p99_ms": round(np.percentile(latencies, 99), 3),
         "p99_ms_by_round": [round(np.percentile(trial.latencies, 99), 2) for trial in trials],
+        "stall_ms_by_round": [round(trial.stall, 1) for trial in trials],
+        "service_cores": round(sum(trial.service for trial in trials) / seconds, 2),
         "idle_harvested": round(batch / (batch + idle), 4),
         "batch_cores": round(batch / seconds, 2),
         "other_cores": round(sum(trial.other for trial in trials) / seconds, 2),
@@ -143,8 +151,9 @@ def _summary(trials):
 
 def _figures(trials):
     rows = {row: _summary(each) for row, each in trials.items()}
-    alone, figures = rows[ALONE]["p99_ms"], []
-    for load, mode in sorted(ROWS[1:], key=lambda row: (row[0], row[1] != "pressure")):
+    figures = []
+    for load, mode in itertools.product(LOADS, reversed(MODES)):
+        alone = rows[load, ALONE]["p99_ms"]
         prefix = "thrash_" * (load == "thrash") + f"{mode}_" * (mode != "pressure")
         row, what = rows[load, mode], f"{mode}, batch {'spins' if load == 'spin' else 'thrashes the cache'}"
         most, least = (None, None) if prefix else (1.15, 0.9)
@@ -152,9 +161,9 @@ def _figures(trials):
             Figure(f"{prefix}p99_vs_alone", row["p99_ms"] / alone, f"service p99 over its own alone: {what}", most),
             Figure(f"{prefix}idle_harvested", row["idle_harvested"], f"batch's share of idle CPU: {what}", None, least),
         ]
-    noise = max(row["other_cores"] for row in rows.values())
+    calm, noise = rows["spin", ALONE], max(row["other_cores"] for row in rows.values())
     return [
         *figures,
-        Figure("alone_p99_ms", alone, f"the service alone, {rows[ALONE]['requests']} requests"),
+        Figure("alone_p99_ms", calm["p99_ms"], f"the service alone, {calm['requests']} requests"),
         Figure("other_cores", noise, "used by all else; much over 0.2, the latency rows are noise"),
     ]

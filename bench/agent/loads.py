@@ -5,12 +5,13 @@ import os
 import random
 import signal
 import socket
+import statistics
 import struct
 import sys
 import time
 
 LIFETIME_SECONDS = 900
-REQUEST, REPLY = struct.Struct("d"), struct.Struct("dd")
+REQUEST, REPLY = struct.Struct("d?"), struct.Struct("dd")  # when it was sent, and whether it reads the table
 _PR_SET_PDEATHSIG = 1
 _WORK_SECONDS = 0.001
 _TABLE_ITEMS = 100_000  # about 4 MiB of objects, so that a request is slower when its cache has been emptied
@@ -18,10 +19,10 @@ _THRASHED_BYTES = 64 << 20
 
 
 def serve(workers):
-    """Each request is the same fixed work, about a millisecond of it on a quiet machine."""
+    """A request computes for a millisecond of CPU time, or reads as much of a table as takes that when alone."""
     table = list(range(1000, 1000 + _TABLE_ITEMS))
     random.Random(1).shuffle(table)
-    whole = min(_cpu_time_of(lambda: sum(table)) for _ in range(50))
+    whole = statistics.median(_cpu_time_of(lambda: sum(table)) for _ in range(200))
     passes, rest = divmod(int(_TABLE_ITEMS * _WORK_SECONDS / whole), _TABLE_ITEMS)
     parts = [table] * passes + [table[:rest]]
     with socket.socket(type=socket.SOCK_DGRAM) as server:
@@ -31,9 +32,15 @@ def serve(workers):
         _fork(workers)
         while True:
             request, client = server.recvfrom(64)
-            for part in parts:
-                sum(part)
-            server.sendto(REPLY.pack(*REQUEST.unpack(request), time.monotonic()), client)
+            sent, reads_table = REQUEST.unpack(request)
+            sum(map(sum, parts)) if reads_table else _compute()
+            server.sendto(REPLY.pack(sent, time.monotonic()), client)
+
+
+def _compute():
+    until = time.thread_time() + _WORK_SECONDS
+    while time.thread_time() < until:
+        sum(range(500))
 
 
 def spin(count):
@@ -60,6 +67,7 @@ def _fork(count):
 
 
 def _cpu_time_of(work):
+    time.sleep(0.004)  # as between requests, in which the cache cools
     started = time.thread_time()
     work()
     return time.thread_time() - started
