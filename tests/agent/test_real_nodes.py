@@ -125,6 +125,8 @@ def test_applying_a_policy_changes_the_node_and_deleting_it_restores_the_node(cl
 
 
 def test_the_kubelet_resizes_pods_under_the_agent_and_its_values_are_the_ones_restored(plane, crds, node):
+    if plane.minor_version < 34:
+        pytest.skip("resizing and pod-level resources need Kubernetes 1.34")
     api, sizes = plane.api, {"cpu": "200m", "memory": "32Mi"}
     job = node.start_pod(objects.pod("job", labels=BE, requests=sizes))
     twin = node.start_pod(objects.pod("twin", requests=sizes))

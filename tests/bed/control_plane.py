@@ -183,6 +183,10 @@ class ControlPlane:
     def is_running(self, program):
         return program in self._servers and self._servers[program].running
 
+    @property
+    def minor_version(self):
+        return int(self.api.request("GET", "/version")["gitVersion"].split(".")[1])
+
     def use_crds(self, definitions=None):
         """Hold exactly these CustomResourceDefinitions; by default, ours."""
         crds.use_crds(self.api, crds.our_crds() if definitions is None else definitions)

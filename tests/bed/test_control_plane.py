@@ -10,6 +10,8 @@ from tests.bed.waiting import eventually, eventually_equal
 
 
 def test_an_account_has_only_its_rules_and_knows_its_node(plane, api):
+    if plane.minor_version < 31:
+        pytest.skip("binding a token to a Node needs Kubernetes 1.31")
     api.create(objects.node("a"))
     account = plane.account("reader", [rule("", "nodes", "list")], namespace="tools", node="a")
 
