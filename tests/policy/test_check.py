@@ -211,6 +211,30 @@ def test_an_update_answers_only_for_what_it_changes(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "severity"),
+    [
+        pytest.param(("pool=a", "pool=b"), ("pool in (a,b)", "pool in (a,b)"), "error", id="both widened"),
+        pytest.param(("pool=a", "pool=b"), ("", ""), "error", id="both made global"),
+        pytest.param(("pool in a", "pool in a"), ("pool=a", "pool=a"), "error", id="both repaired"),
+        pytest.param(("pool=a", "pool=a"), ("pool in (a,b)", "pool in (a,c)"), "warning", id="inherited"),
+    ],
+)
+def test_two_edits_in_one_update_do_not_excuse_each_others_overlap(tmp_path, before, after, severity):
+    old, new = (
+        [kcc(), admin_qos("a", nodeLabelSelector=first), admin_qos("b", nodeLabelSelector=second)]
+        for first, second in (before, after)
+    )
+    assert rules(*new, options=previous(tmp_path, *old)) == [(severity, "overlap")] * 2
+
+
+def test_a_registration_that_already_had_a_rival_can_be_edited_as_at_admission(tmp_path):
+    rival, edited = kcc(), kcc()
+    rival["metadata"]["name"] = "rival"
+    edited["spec"]["nodeLabelSelectorAllowedKeyList"][0]["keyList"] = ["zone"]
+    assert rules(edited, rival, options=previous(tmp_path, kcc(), rival)) == [("warning", "overlap")]
+
+
 def test_narrowing_the_allowed_keys_is_refused_only_for_a_config_that_was_in_force(tmp_path):
     narrowed = kcc()
     narrowed["spec"]["nodeLabelSelectorAllowedKeyList"][0]["keyList"] = ["zone"]

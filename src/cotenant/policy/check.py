@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from cotenant.dialects.katalyst.admission import judge
+from cotenant.dialects.katalyst.admission import own_findings
 from cotenant.dialects.katalyst.configs import KATALYST_KINDS, Catalog, read_configs
 from cotenant.dialects.katalyst.documents import key_of
 from cotenant.dialects.koordinator.descheduler.reader import check_descheduler, is_descheduler_config
@@ -83,17 +83,19 @@ def _katalyst_changes(
     earlier = read_configs(previous, now, assume_registered=not live)
     known = set(map(_essence, earlier.findings))
     in_force = set(earlier.configs) - set(earlier.invalid) if earlier.registered else set()
+    after = {(each.kind, key_of(each)): each for each in configs if each.kind in KATALYST_KINDS}
+    untouched = {name for name in after.keys() & before.keys() if is_same(after[name], before[name])}
+    edited = {key for kind, key in after.keys() - untouched if kind == kinds.ADMIN_QOS.name}
     findings = []
-    for manifest in (each for each in configs if each.kind in KATALYST_KINDS):
-        old = before.get((manifest.kind, key_of(manifest)))
+    for name, manifest in after.items():
         own = [each for each in catalog.findings if each.object == f"{manifest.kind} {manifest.key}"]
-        if old and is_same(manifest, old):
+        if name in untouched:
             caused = [each for each in own if _essence(each) not in known]
             findings += (
                 caused if key_of(manifest) in in_force else [replace(each, severity="warning") for each in caused]
             )
-        elif old and manifest.kind == kinds.ADMIN_QOS.name and any(each.rule == "overlap" for each in own):
-            findings += judge(manifest, configs, now, old)  # an overlap that the edit inherits does not block it
+        elif any(each.rule == "overlap" for each in own):
+            findings += own_findings(manifest, earlier, catalog, edited)
         else:
             findings += own
     return findings

@@ -1,6 +1,6 @@
 """The verdict on one Katalyst object that is being created or updated. A deletion is always allowed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from msgspec.structs import replace
 
@@ -27,14 +27,20 @@ def judge(manifest: Manifest, stored: Iterable[Manifest], now: float, old: Manif
         return []  # a label, or the removal of a finalizer
     before = read_configs([*others, old] if old else others, now, assume_registered=False)
     after = read_configs([*others, manifest], now, assume_registered=False)
+    findings = own_findings(manifest, before, after)
+    if manifest.kind == kinds.KCC.name and after.registered == 1:
+        findings += _stranded(before, after)
+    return findings
+
+
+def own_findings(manifest: Manifest, before: Catalog, after: Catalog, edited: Set[str] = frozenset()) -> list[Finding]:
+    """An overlap that the edit inherits is only a warning. `edited` names the configs that change along with it."""
     was, now_is = _subject(before, manifest), _subject(after, manifest)
     findings = list(now_is.findings) if now_is else []
     # Between two configs that are both invalid already, an overlap takes nothing from any node.
-    excused = set(before.invalid) if key_of(manifest) in before.invalid else set()
+    excused = set(before.invalid) - edited if key_of(manifest) in before.invalid else set()
     if was and now_is and now_is.rivals <= was.rivals | excused:
-        findings = [replace(each, severity="warning") if each.rule == "overlap" else each for each in findings]
-    if manifest.kind == kinds.KCC.name and after.registered == 1:
-        findings += _stranded(before, after)
+        return [replace(each, severity="warning") if each.rule == "overlap" else each for each in findings]
     return findings
 
 
