@@ -59,6 +59,12 @@ def test_repeated_keys_in_any_case_combine_as_in_go():
     assert (document, problems) == ({"name": "b", "limits": {"percent": 1, "rate": "1G"}}, [])
 
 
+def test_a_null_in_a_map_is_a_zero_to_go_and_absent_to_the_api_server():
+    written = {"name": "a", "enable": None, "costs": {"a": None}}
+    assert read_as_go(json.dumps(written)) == ({"name": "a", "costs": {"a": 0}}, [])
+    assert read_settings(written, SCHEMA) == ({"name": "a", "costs": {}}, [])
+
+
 def test_a_wrong_type_counts_even_where_a_repeat_overrides_it():
     assert [problem.path for problem in read_as_go('{"name": 1, "name": "b"}')[1]] == [("name",)]
 

@@ -269,6 +269,7 @@ def _lists(keys):
         pytest.param('{"degradeTimeMinutes": ' + "9" * 5000 + "}", "thousands of digits", id="digits"),
         pytest.param('{"extensions": {"a": 1e999}}', "too large", id="overflow"),
         pytest.param('{"resourceDiffThreshold": NaN}', "NaN, which is not a number", id="nan"),
+        pytest.param({"metricAggregatePolicy": {"durations": [None]}}, "found null", id="null duration"),
         pytest.param({"nodeConfigs": [{"nodeSelector": "pool=a"}]}, "expected an object", id="selector type"),
     ],
 )

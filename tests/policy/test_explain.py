@@ -106,3 +106,11 @@ def test_a_missing_node_could_not_be_explained():
     assert (unknown.exit_code, none.exit_code) == (2, 2)
     assert "did you mean web-1?" in unknown.stderr
     assert "holds no nodes" in none.stderr
+
+
+def test_a_null_label_in_a_selector_is_the_empty_value_and_does_not_select_every_node():
+    blank = {"nodeSelector": {"matchLabels": {"pool": None}}, "policy": "auto"}
+    objects = [config_map(burst={"nodeStrategies": [blank]}), node("blank", pool=""), node("web", pool="web")]
+    nodes = as_json("explain", objects)["nodes"]
+    assert [each["nodeSLO"]["cpuBurstStrategy"]["policy"] for each in nodes.values()] == ["auto", "none"]
+    assert as_json("check", objects)["allowed"]

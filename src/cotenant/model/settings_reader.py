@@ -38,7 +38,10 @@ class Pairs:
 def read_settings(
     written: Any, setting: settings.Setting, path: FieldPath = (), *, fold_case: bool = False
 ) -> tuple[Any, list[Problem]]:
-    """The document without nulls, unknown keys and values of the wrong type. Values out of range stay in it."""
+    """The document without nulls, unknown keys and values of the wrong type. Values out of range stay in it.
+
+    `fold_case` reads it as Go's encoding/json does, and not as the API server does.
+    """
     reader = _Reader(fold_case)
     return reader.read(written, setting, path), reader.problems
 
@@ -78,6 +81,8 @@ class _Reader:
 
     def _item(self, written: Any, setting: settings.Setting, path: FieldPath) -> Any:
         # An unreadable item becomes an empty one, as in Go, so that later items keep their index.
+        if written is None and isinstance(setting, settings.Duration):
+            self.problems.append(Problem("type", path, "expected a duration such as 90s or 1h30m, found null"))
         value = self.read(written, setting, path)
         if value is not None:
             return value
@@ -95,7 +100,9 @@ class _Reader:
                 continue
             for earlier in value[:-1]:
                 self._check_overridden(earlier, child, (*path, name))
-            if (result := self.read(_combined(value), child, (*path, name))) is not None:
+            # Go keeps a map's key whose value is null; to drop one from matchLabels would widen the selector.
+            read = self._item if self.fold_case and isinstance(setting, settings.MapOf) else self.read
+            if (result := read(_combined(value), child, (*path, name))) is not None:
                 document[name] = result
         faulty = {problem.path for problem in self.problems[earlier_problems:]}
         for name, child in fields.items():
