@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.policy.objects import (
     BANDWIDTH,
     admin_qos,
@@ -114,3 +116,25 @@ def test_a_null_label_in_a_selector_is_the_empty_value_and_does_not_select_every
     nodes = as_json("explain", objects)["nodes"]
     assert [each["nodeSLO"]["cpuBurstStrategy"]["policy"] for each in nodes.values()] == ["auto", "none"]
     assert as_json("check", objects)["allowed"]
+
+
+@pytest.mark.parametrize(
+    ("node_usage", "mid"),
+    [
+        pytest.param({"resources": {"cpu": 1, "memory": 100}}, [2000, 200], id="whole"),
+        pytest.param({"resources": {"cpu": 1}}, [0, 0], id="without memory"),
+        pytest.param({}, [0, 0], id="empty"),
+        pytest.param(None, [0, 0], id="absent"),
+    ],
+)
+def test_batch_amounts_need_no_node_usage_but_what_prod_pods_leave_is_lent_only_with_it(node_usage, mid):
+    status = {
+        "updateTime": "2026-03-10T12:00:00Z",
+        "nodeMetric": {"nodeUsage": node_usage, "systemUsage": {"resources": {"cpu": 1, "memory": 100}}},
+        "prodReclaimableMetric": {"resource": {"resources": {"cpu": 2, "memory": 200}}},
+    }
+    reading = {"kind": "NodeMetric", "metadata": {"name": "a"}, "status": status}
+    machine = node("a") | {"status": {"capacity": {"cpu": 10, "memory": 1000}}}
+    lending = as_json("explain", [config_map(colocation={"enable": True}), machine, reading])["nodes"]["a"]["lending"]
+    assert [lending[f"kubernetes.io/batch-{name}"] for name in ("cpu", "memory")] == [5000, 550]
+    assert [lending[f"kubernetes.io/mid-{name}"] for name in ("cpu", "memory")] == mid

@@ -77,7 +77,10 @@ _SAMPLE = msgspec.json.Decoder(SampleShape)
 def decode_node_metric(raw: Json) -> NodeReading:
     metric = _NODE_METRIC.decode(raw)
     status, policy = metric.status or _Status(), metric.spec and metric.spec.metric_collect_policy
-    node, reclaimable = status.node_metric or _NodeUsage(), status.prod_reclaimable_metric
+    node = status.node_metric or _NodeUsage()
+    measured = set((node.node_usage or _Usage()).resources or ())  # Go writes an absent usage as an empty one
+    # What prod pods leave can be lent only as far as the node is known to be idle.
+    reclaimable = status.prod_reclaimable_metric if {CPU, MEMORY} <= measured else None
     system = _system(node.system_usage)
     pods = {
         f"{pod.namespace}/{pod.name}": usage
@@ -86,7 +89,7 @@ def decode_node_metric(raw: Json) -> NodeReading:
     }
     applications = tuple(_reported(app.usage, app.priority) or Usage() for app in status.host_application_metric or ())
     total = _reported(node.node_usage)
-    if system and node.node_usage is None:
+    if system and not measured:
         total = _sum([system, *pods.values(), *applications])
     return NodeReading(
         node=metric.metadata.name,
