@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from cotenant.balancing.setbacks import back_offs, brake
 from cotenant.descheduler.landings import expired
 from cotenant.descheduler.limits import tokens
+from cotenant.descheduler.progress import accepted
 from cotenant.descheduler.scene import Modes
 from cotenant.descheduler.starting import refused
+from cotenant.manager.admission.steering import claim_order
 from cotenant.model.migration import JOB_ANNOTATION, OPEN, Phase, Step
 from cotenant.model.times import format_time
 from tests.descheduler.scenes import Play
@@ -349,6 +351,31 @@ def test_each_job_finds_its_own_replacement_and_never_an_older_sibling():
     assert (play.job_of(first).replacement, play.job_of(second).replacement) == ("", marked)
     plain = play.replace(first, "cool")
     assert (play.job_of(first).replacement, play.job_of(first).reason_of(Step.SCHEDULED)) == (plain, "NotSteered")
+
+
+def test_a_pod_marked_for_an_eviction_that_never_happened_replaces_the_pod_that_did_leave():
+    play = Play(migration=WIDE).node("hot", 64, web=[8, 8, 0]).node("cool")
+    play.round()
+    unsent, sent = play.start(answered=False)
+    del play.cluster.pods[sent]
+    marked = play.replace(sent, "cool", annotations={JOB_ANNOTATION: play.job_of(unsent).name})
+    assert (play.job_of(sent).replacement, play.job_of(unsent).replacement) == (marked, "")
+    play.wait(20)
+    del play.jobs[play.job_of(sent).name]
+    play.system["hot"] = 70
+    play.report()
+    assert play.start() == [unsent]
+    play.follow()
+    assert (play.job_of(unsent).phase, play.job_of(unsent).replacement) == (Phase.RUNNING, "")
+
+
+def test_a_new_pod_goes_to_an_accepted_eviction_and_else_to_the_latest_in_doubt():
+    play = Play(migration=WIDE).node("hot", 64, web=[8, 8, 0]).node("cool")
+    play.round()
+    job = play.job_of(play.start(answered=False)[0])
+    stale, fresh = (replace(job, record=replace(job.record, decided=at)) for at in (1, 9))
+    first, second = (accepted(replace(job, record=replace(job.record, decided=at)), at) for at in (2, 3))
+    assert sorted([stale, second, fresh, first], key=claim_order) == [first, second, fresh, stale]
 
 
 def test_steering_opens_again_when_the_steered_pod_never_appears():

@@ -1,6 +1,7 @@
 """`make soak`: the scenario's acts again and again, and how the daemons that are never killed age under them."""
 
 import argparse
+import shutil
 import sys
 import tempfile
 import threading
@@ -38,6 +39,8 @@ def main():
         ]
         missed = any("MISSED" in figure.verdict for figure in figures)
         run.plane.keep_logs = missed
+        if missed:
+            shutil.copytree(folder, run.plane.folder / "audit")
     for breach in breaches:
         print(breach, file=sys.stderr)
     print_results(figures, seed=options.seed, minutes=options.minutes, injected=dict(run.crew.proxy.injected))

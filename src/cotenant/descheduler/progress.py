@@ -93,17 +93,24 @@ def _find_replacement(job: MigrationJob, record: Record, scene: Scene, taken: se
     pods = [pod for pod in scene.pods_of_controller(record.controller.uid) if pod.uid != record.uid]
     if record.controller.kind == kinds.STATEFUL_SET.name:
         return next((pod for pod in pods if pod.key == job.pod), None)
-    if marked := [pod for pod in pods if pod.annotations.get(JOB_ANNOTATION) == job.name]:
-        return marked[0]
     new = [
         pod
         for pod in pods
         if pod.created >= record.decided - SIBLING_SLACK_SECONDS
-        and JOB_ANNOTATION not in pod.annotations
-        and pod.uid not in taken
+        and (pod.uid not in taken or pod.uid == job.replacement_uid)
         and pod.uid not in record.recent_siblings
     ]
-    return min(new, key=lambda pod: (pod.created, pod.key), default=None)
+    marked = [pod for pod in new if pod.annotations.get(JOB_ANNOTATION) == job.name]
+    free = [pod for pod in new if pod.uid not in taken and not _is_spoken_for(pod, scene)]
+    return min(marked or free, key=lambda pod: (pod.created, pod.key), default=None)
+
+
+def _is_spoken_for(pod: Pod, scene: Scene) -> bool:
+    """The webhook cannot tell whether an eviction in doubt has happened, so a mark is void while that pod stays."""
+    if (mark := pod.annotations.get(JOB_ANNOTATION)) is None:
+        return False
+    stays = next((scene.pod_of(job) for job in scene.jobs if job.name == mark and not job.evicted), None)
+    return stays is None or stays.terminating or stays.finished
 
 
 def _needs_replacement(job: MigrationJob, record: Record, scene: Scene) -> bool:

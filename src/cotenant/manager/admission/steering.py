@@ -55,12 +55,12 @@ class SteeringMutator:
         return pod.body
 
     def _jobs_for(self, body: Object) -> list[MigrationJob]:
-        """Open jobs, oldest first, and then a few that may have opened without our cache knowing yet."""
+        """Open jobs, and then a few that may have opened without our cache knowing yet."""
         owners = [owner for owner in body["metadata"].get("ownerReferences") or () if owner.get("controller")]
         jobs = [self.cache.rows[name] for owner in owners for name in self._by_controller.get(owner.get("uid"), ())]
         if jobs and owners[0].get("kind") == kinds.STATEFUL_SET.name:
             jobs = [job for job in jobs if job.pod.partition("/")[2] == body["metadata"].get("name")]
-        jobs.sort(key=lambda job: job.record.decided if job.record else 0)
+        jobs.sort(key=claim_order)
         opened = [job for job in jobs if job.steering == OPEN]
         return opened + [job for job in jobs if not job.steering][:_UNOPENED_TRIES]
 
@@ -86,6 +86,14 @@ class SteeringMutator:
                 del self._by_controller[uid]
         if uid := _controller_uid(new):
             self._by_controller.setdefault(uid, set()).add(name)
+
+
+def claim_order(job: MigrationJob) -> tuple[bool, float]:
+    """A replacement can arrive before its eviction is recorded. But the longer a doubt lasts, the likelier it is that
+    the pod never left.
+    """
+    decided = job.record.decided if job.record else 0
+    return (False, decided) if job.evicted else (True, -decided)
 
 
 def steered(body: Object, job: MigrationJob) -> Object:
