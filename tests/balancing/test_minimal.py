@@ -61,6 +61,33 @@ def test_scarce_room_goes_to_the_smallest_pods_that_do_the_job():
     assert (victims(plan), plan.hot_after) == (["small", "only"], [])
 
 
+def moves(plan):
+    return {eviction.pod.name: eviction.target for eviction in plan.evictions}
+
+
+def test_a_pod_that_can_go_anywhere_leaves_a_pinned_neighbour_its_only_room():
+    scene = Scene().node("hot", 99).node("ssd", 44, labels={"disk": "ssd"}).node("plain", 45).pod("web", cpu=20)
+    scene.pod("free", cpu=16, priority=BATCH).pod("pinned", cpu=14, priority=BATCH, nodeSelector={"disk": "ssd"})
+    assert moves(scene.plan()) == {"free": "plain", "pinned": "ssd"}
+
+
+def test_a_set_that_fits_only_one_way_is_found():
+    scene = Scene().node("hot", 120).node("wide", 40).node("narrow", 45)
+    plan = scene.pod("large", cpu=24).pod("a", cpu=14).pod("b", cpu=14).plan()
+    assert (moves(plan), plan.hot_after) == ({"large": "narrow", "a": "wide", "b": "wide"}, [])
+
+
+def test_a_node_whose_pod_has_one_place_to_go_is_not_crowded_out_by_a_hotter_one():
+    scene = Scene().node("hotter", 89).node("hot", 85).node("ssd", 40, labels={"disk": "ssd"}).node("plain", 45)
+    plan = scene.pod("free", "hotter", 20).pod("pinned", "hot", 20, nodeSelector={"disk": "ssd"}).plan()
+    assert (moves(plan), plan.hot_after) == ({"free": "plain", "pinned": "ssd"}, [])
+
+
+def test_room_for_either_one_node_or_two_cools_the_two():
+    scene = Scene().node("hotter", 92).node("a", 80).node("b", 80).node("cool", 45)
+    assert scene.pod("large", "hotter", 23).pod("x", "a", 11).pod("y", "b", 11).plan().hot_after == ["hotter"]
+
+
 @pytest.mark.parametrize(("weights", "relieved"), [({"cpu": 9}, "by-cpu"), ({"memory": 9}, "by-memory")])
 def test_the_weights_decide_which_node_gets_the_only_room(weights, relieved):
     scene = Scene().node("by-cpu", 85, 30).node("by-memory", 30, 85).node("cool", 45, 45)

@@ -11,17 +11,21 @@ def relieve_minimally(board: Board, sweeps: Sequence[Sweep]) -> dict[int, str]:
     """Book the evictions, and say why each node that stays hot does."""
     work = [(sweep, at) for sweep in sweeps for at in sweep.sources]
     waiting, unsolved = _cool_all(board, work)
-    if board.bookings and any(relief.was_crowded for relief in unsolved):
-        # Room is scarce, so headroom is a luxury: see whether smaller pods, packed with care, cool more nodes.
-        roomy, passed_over = board.take_back(0), board.passed_over
+    # Where room is scarce, headroom is a luxury. See whether smaller pods, packed with care, cool more nodes, and
+    # then whether it helps to let the nodes that were crowded out choose first.
+    for reorders in (False, True):
+        crowded = {(each.sweep, each.at) for each in unsolved if each.was_crowded}
+        if not (board.bookings and crowded):
+            break
+        kept, passed_over = board.take_back(0), board.passed_over
         board.packs, board.passed_over = True, {}
-        packed = _cool_all(board, work)
+        packed = _cool_all(board, sorted(work, key=lambda each: each not in crowded) if reorders else work)
         if len(packed[1]) < len(unsolved):
             waiting, unsolved = packed
         else:
             board.take_back(0)
             board.passed_over = passed_over
-            for booking in roomy:
+            for booking in kept:
                 board.rebook(booking)
         board.packs = False
     return {each.at: Relief(board, each.sweep, each.at).ease() for each in unsolved if each.at not in waiting} | waiting

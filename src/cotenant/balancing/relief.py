@@ -19,6 +19,7 @@ MATERIAL_SHARE_OF_EXCESS = 0.05
 MATERIAL_SHARE_OF_NODE = 0.01
 _EFFORT = 600  # searches × pods, after which a clash is settled the quick way
 _MOST_EFFORT = 3000  # and after which searching stops
+_REORDERS = 3  # other orders in which one set is tried
 
 _Option = tuple[list[int], int, list[int], frozenset[int]]  # pods per tier, age, the picks, the pods ruled out
 
@@ -104,9 +105,11 @@ class Relief:
         screened = False
         while options:
             _, _, picks, ruled_out = heapq.heappop(options)
-            failed = next((at for at, pick in enumerate(picks) if self._book(pick, pacing=False)), None)
+            failed = self._book_all(picks)
             if failed is None:
                 return picks
+            if screened and self._effort < _EFFORT and (order := self._in_another_order(picks, failed, start)):
+                return order
             self.was_crowded = True
             if not screened:
                 self._board.take_back(start)
@@ -127,6 +130,26 @@ class Relief:
             if is_cooled:
                 return picks
             self._board.take_back(start)
+        return None
+
+    def _book_all(self, picks: list[int]) -> int | None:
+        """Book the picks in order, up to the first that cannot go, and return that one's place."""
+        return next((at for at, pick in enumerate(picks) if self._book(pick, pacing=False)), None)
+
+    def _in_another_order(self, picks: list[int], failed: int, start: int) -> list[int] | None:
+        """Let a pod that found its only room taken choose first. If no order fits, leave the board as it was."""
+        board, order = self._board, picks.copy()
+        if board.ledger.exhausted(self._pods[picks[failed]].allowances, pacing=False):
+            return None
+        booked = board.take_back(start)
+        for _ in range(min(len(picks) - 1, _REORDERS)):
+            order.insert(0, order.pop(failed))
+            if (stuck := self._book_all(order)) is None:
+                return order
+            board.take_back(start)
+            failed = stuck
+        for booking in booked:
+            board.rebook(booking)
         return None
 
     def _offer(self, options: list[_Option], seen: set[frozenset[int]], retries: list[frozenset[int]]) -> None:
