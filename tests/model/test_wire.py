@@ -146,6 +146,7 @@ def failure_policy(*rules):
 
 
 IGNORE_DISRUPTIONS = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
+COUNT_KILLS = {"action": "Count", "onExitCodes": {"operator": "In", "values": [137]}}
 
 
 @pytest.mark.parametrize(
@@ -155,6 +156,8 @@ IGNORE_DISRUPTIONS = {"action": "Ignore", "onPodConditions": [{"type": "Disrupti
         ({"backoffLimit": 3}, {"failed": 1, "uncountedTerminatedPods": {"failed": ["uid"]}}, 1),
         ({"backoffLimit": 0}, {}, 0),
         (failure_policy(IGNORE_DISRUPTIONS), {"failed": 6}, None),
+        (failure_policy(IGNORE_DISRUPTIONS, COUNT_KILLS), {"failed": 6}, None),
+        (failure_policy(COUNT_KILLS, IGNORE_DISRUPTIONS), {"failed": 5}, 1),
         (failure_policy(IGNORE_DISRUPTIONS | {"action": "FailJob"}), {}, 0),
         (failure_policy({"action": "FailJob", "onExitCodes": {"operator": "In", "values": [42]}}), {}, 6),
         (failure_policy({"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [1]}}), {}, 0),

@@ -97,13 +97,16 @@ def decode_budget(raw: Json) -> Budget:
 
 def _retries_left(spec: _WorkloadSpec, status: _WorkloadStatus) -> int | None:
     """An eviction counts as a failure of the Job, unless its failure policy says otherwise."""
+    may_count = False  # the first rule that matches wins, and one on exit codes may match an evicted pod
     for rule in (spec.pod_failure_policy and spec.pod_failure_policy.rules) or ():
-        if rule.action.startswith("Fail") and _matches_a_signal(rule.on_exit_codes):
-            return 0
+        if _matches_a_signal(rule.on_exit_codes):
+            if rule.action.startswith("Fail"):
+                return 0
+            may_count |= rule.action == "Count"
         if any(
             each.type == "DisruptionTarget" and each.status in ("", "True") for each in rule.on_pod_conditions or ()
         ):
-            if rule.action == "Count":
+            if rule.action == "Count" or (may_count and rule.action == "Ignore"):
                 break
             return None if rule.action == "Ignore" else 0
     limits = [limit for limit in (spec.backoff_limit, spec.backoff_limit_per_index) if limit is not None]
