@@ -8,6 +8,7 @@ import pytest
 from cotenant.balancing.config import Strategy
 from cotenant.balancing.plan import Allowance, Move, Question, Skip
 from cotenant.balancing.rounds import recheck, run_round
+from cotenant.model.times import format_time
 from tests.balancing.scenes import (
     BATCH,
     BOTH_STRATEGIES,
@@ -174,6 +175,25 @@ def test_a_second_look_calls_off_a_move_that_is_no_longer_right():
     assert "not running" in second_look(Scene().node("hot", 80).node("a"))
     held = Scene().node("hot", 80).node("a").pod("web", cpu=15, labels={"app": "web"}).budget("web", 0)
     assert "allows no disruption" in second_look(held)
+
+
+def with_a_terminating_pod(scene, grace_left, node="hot"):
+    scene.pod("old", node, 12).pods["old"]["metadata"]["deletionTimestamp"] = format_time(NOW + grace_left)
+    return scene
+
+
+@pytest.mark.parametrize(("grace_left", "moved"), [(25, []), (-5, []), (3600, ["web"]), (-600, ["web"])])
+def test_a_round_waits_for_a_pod_that_is_about_to_stop_but_not_for_a_slow_or_stuck_one(grace_left, moved):
+    scene = with_a_terminating_pod(hot_and_cool().pod("web", cpu=15), grace_left)
+    assert victims(run_round(scene.situation(), {})) == moved
+    assert second_look(scene, "cool") == ("cool" if moved else "its node is no longer hot")
+    assert victims(scene.plan()) == ["web"]
+    assert any("default/old" in note for note in scene.plan().notes) == (not moved)
+
+
+def test_a_pod_that_is_about_to_stop_frees_no_room_yet():
+    scene = with_a_terminating_pod(Scene().node("hot", 80).node("cool", 44).pod("web", cpu=30), 25, "cool")
+    assert victims(run_round(scene.situation(), {})) == []
 
 
 def test_a_move_that_a_person_asked_for_needs_no_hot_node():

@@ -18,9 +18,12 @@ from cotenant.balancing.plan import Allowances, Eviction, Move, Plan, Question, 
 from cotenant.balancing.protections import out_of_scope
 from cotenant.balancing.survey import Survey, Sweep
 from cotenant.model.cluster import Cluster
+from cotenant.model.findings import listed
 from cotenant.model.pod import Pod
+from cotenant.model.usage import Usage
 
 _STRATEGIES = {Strategy.MINIMAL: relieve_minimally, Strategy.KOORDINATOR: relieve_in_order}
+_ABOUT_TO_STOP_SECONDS = 60.0  # either side of the end of a grace period; beyond that, the load is there to stay
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,17 @@ class Round:
 
 def run_round(situation: Situation, streaks: Streaks) -> Round:
     """Decide one live round. The first is given no streaks, `{}`."""
-    return _play(situation, streaks)
+    return _play(situation, [*situation.moves, *_about_to_stop(situation)], streaks)
 
 
 def preview(situation: Situation) -> Plan:
     """The round that would run if the present load had lasted, and nothing were paused."""
-    notes = (*live_differences(situation.config), *assumptions(situation.cluster, situation.config))
-    return replace(_play(situation, None).plan, notes=notes)
+    plan = _play(situation, situation.moves, None).plan
+    notes = [*live_differences(situation.config), *assumptions(situation.cluster, situation.config)]
+    hot = set(plan.hot_before)
+    if stopping := sorted(move.pod.key for move in _about_to_stop(situation) if move.pod.node in hot):
+        notes.append(f"A live run counts pods that are about to stop as gone, and may evict less: {listed(stopping)}.")
+    return replace(plan, notes=tuple(notes))
 
 
 def recheck(situation: Situation, questions: Sequence[Question]) -> list[Eviction | Skip]:
@@ -64,7 +71,7 @@ def recheck(situation: Situation, questions: Sequence[Question]) -> list[Evictio
     pods = situation.cluster.pods
     asked = {(each.pod, pods[each.pod].uid) for each in questions if each.pod in pods}
     others = [move for move in situation.moves if (move.pod.key, move.pod.uid) not in asked]
-    board, survey = _set_up(situation, others, None)
+    board, survey = _set_up(situation, [*others, *_about_to_stop(situation)], None)
     answers = [_answer(situation, board, survey, question) for question in questions]
     return [each if isinstance(each, Skip) else _describe(situation, board, each) for each in answers]
 
@@ -120,6 +127,20 @@ def _book_one(situation: Situation, board: Board, sweep: Sweep, pod: Pod, target
     return None
 
 
+def _about_to_stop(situation: Situation) -> list[Move]:
+    """Pods that someone else is removing, as moves to nowhere. Waiting for them is cheaper than evicting another."""
+    if situation.strategy is not Strategy.MINIMAL:
+        return []
+    known = {move.pod.key for move in situation.moves}
+    return [
+        Move(pod, Usage(), left_at=situation.now)
+        for pod in situation.cluster.pods.values()
+        if pod.grace_ends is not None
+        and abs(pod.grace_ends - situation.now) <= _ABOUT_TO_STOP_SECONDS
+        and pod.key not in known
+    ]
+
+
 def _set_up(situation: Situation, moves: Sequence[Move], streaks: Streaks | None) -> tuple[Board, Survey]:
     board = Board(situation.cluster, situation.config, situation.now, moves, situation.allowances)
     if situation.strategy is Strategy.MINIMAL and situation.cluster.pods:  # with none in the input, none has left
@@ -127,8 +148,8 @@ def _set_up(situation: Situation, moves: Sequence[Move], streaks: Streaks | None
     return board, Survey(situation.config, board.loads, board.masks, situation.now, streaks, situation.receivers)
 
 
-def _play(situation: Situation, streaks: Streaks | None) -> Round:
-    board, survey = _set_up(situation, situation.moves, streaks)
+def _play(situation: Situation, moves: Sequence[Move], streaks: Streaks | None) -> Round:
+    board, survey = _set_up(situation, moves, streaks)
     reasons = _STRATEGIES[situation.strategy](board, survey.sweeps)
     for sweep in survey.sweeps:
         for at in sweep.sources:

@@ -57,6 +57,7 @@ class Pod(Struct, frozen=True, gc=False):
     terminating: bool = False
     created: float = 0.0
     started: float | None = None
+    grace_ends: float | None = None  # when a terminating pod is due to be killed
 
     @property
     def name(self) -> str:

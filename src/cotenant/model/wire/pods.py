@@ -128,6 +128,7 @@ def decode_pod(raw: Json) -> Pod:
         meta.deletion_timestamp is not None,
         created,
         started,
+        parse_time(meta.deletion_timestamp) if meta.deletion_timestamp else None,
     )
 
 
