@@ -85,6 +85,20 @@ def test_an_input_without_nodes_is_exit_2(write):
     assert (result.exit_code, "holds no nodes" in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("command", ["plan", "check", "explain"])
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [("", 1), ("kind: Node\nmetadata: a: b\n", 2), ("kind: Node\nmetadata: {name: a}\nspec: 1\n", 3)],
+    ids=["empty", "malformed", "wrong"],
+)
+def test_input_that_cannot_be_read_is_exit_2_with_its_file_and_line(tmp_path, command, content, line):
+    path = tmp_path / "input.yaml"
+    path.write_text(content)
+    result = CliRunner().invoke(main, [command, "-f", str(path)], catch_exceptions=False)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert result.stderr.startswith(f"Error: {path}:{line}: ")
+
+
 def test_one_of_several_configurations_must_be_chosen(cluster, write):
     lax = write("lax.json", load_args(highThresholds={"cpu": 90, "memory": 90}))
     files = ["-f", cluster, "-f", lax, "-f", write("held.json", config_map("held", {"config": configuration()}))]

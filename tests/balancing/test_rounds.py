@@ -105,6 +105,14 @@ def test_a_vetoed_pod_frees_no_load_and_books_no_room(strategy):
     assert (victims(plan), plan.hot_after, why(plan, "vetoed")) == (["web"], [], "backing off")
 
 
+@both
+def test_candidates_that_stay_book_no_room_so_a_later_node_is_relieved_too(strategy):
+    scene = Scene().node("hotter", 79).node("hot", 78).node("cool", 45).pod("only", "hot", 10)
+    for name in "abc":
+        scene.pod(name, "hotter", 10)
+    assert victims(scene.plan(strategy=strategy)) == ["a", "only"]
+
+
 def test_a_concurrency_limit_delays_batch_pods_and_takes_no_prod_pod_in_their_place():
     scene = hot_and_cool(80).pod("a", cpu=6, priority=BATCH).pod("b", cpu=5, priority=BATCH).pod("web", cpu=20)
     plan = scene.plan(allowances=one_at_a_time)
