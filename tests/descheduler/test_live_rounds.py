@@ -127,6 +127,7 @@ def test_evictions_stop_everywhere_while_replacements_are_not_becoming_ready(yar
     kubelet.hold = lambda pod: "deletionTimestamp" not in pod["metadata"]
     descheduler = yard.deschedulers.start()
     eventually(lambda: len(yard.evicted()) == 2, "two evictions")
+    eventually(lambda: all(job["status"]["podRef"] for job in yard.jobs()), "both replacements")
     for job in yard.jobs():
         yard.api.patch("PodMigrationJob", job["metadata"]["name"], {"spec": {"ttl": "1s"}})
     yard.await_jobs("Failed", 2)

@@ -168,6 +168,20 @@ def test_the_brake_outlasts_the_jobs_and_holds_a_person_s_job_too(ending):
     assert play.start() == ["shop/c-4"]
 
 
+def test_replacements_that_come_just_before_the_ttl_ends_count_towards_the_brake():
+    play = Play(migration=WIDE).node("hot", 65, a=[6, 0], b=[6, 0]).node("cool")
+    play.round()
+    evicted = play.start()
+    play.now += 290
+    late = [play.replace(key, "cool", ready=False) for key in evicted]
+    play.wait(20)
+    assert [job.phase for job in play.jobs.values()] == [Phase.FAILED] * 2
+    assert brake(play.jobs.values())
+    play.change_pod(late[0], ready=True)
+    play.follow()
+    assert brake(play.jobs.values()) is None
+
+
 def test_jobs_that_only_a_later_release_can_follow_do_not_hold_the_brake():
     play = Play(migration=WIDE).node("hot", 65, a=[6, 0], b=[6, 0]).node("cool")
     play.round()

@@ -158,6 +158,8 @@ def _timed_out(job: MigrationJob, scene: Scene) -> MigrationJob:
     if not job.met_by(Step.EVICTION) and (job.met_by(Step.READY) or not job.replacement):
         return job.ended(Phase.FAILED, "Timeout", f"the pod was still terminating {ttl} after its eviction")
     message = f"no replacement of {job.pod} was Ready {ttl} after its eviction"
+    if job.replacement:  # however young it is: only an overdue one is followed after its job, and holds the brake
+        job = job.noting(Step.READY, False, OVERDUE, message, scene.now)
     if Step.LANDING not in job.conditions or job.met_by(Step.LANDING):
         job = job.noting(Step.LANDING, False, "NeverReady", message, scene.now)
     return job.ended(Phase.FAILED, "Unschedulable" if job.replacement and not job.node else "Timeout", message)
