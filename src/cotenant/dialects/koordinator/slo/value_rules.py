@@ -1,7 +1,7 @@
 """Rules A1 to A4 and N1: a section parses, and each value and ordered pair in it is in range."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from cotenant.dialects.koordinator.slo import bandwidth, sections
 from cotenant.dialects.koordinator.slo.faults import Fault, affecting, caution
@@ -53,9 +53,17 @@ def value_faults(parsed: ParsedSection, fleet: Fleet) -> Iterator[Fault]:
         yield Fault(fault.rule, fault.path, fault.message + affecting(fleet, nodes), fault.severity)
 
 
-@lru_cache(maxsize=4096)
+_RESULT_PROBLEMS = WeakKeyDictionary[Strategy, str]()  # weak, or the manager would keep every edit's strategies
+
+
 def result_problem(strategy: Strategy) -> str:
     """Why the merged values that the strategy's nodes would get cannot be enforced; empty when they can."""
+    if strategy not in _RESULT_PROBLEMS:
+        _RESULT_PROBLEMS[strategy] = _find_result_problem(strategy)
+    return _RESULT_PROBLEMS[strategy]
+
+
+def _find_result_problem(strategy: Strategy) -> str:
     section = strategy.section
     _, problems = read_settings(strategy.merged, section.strategy)
     faults = [_as_fault(problem, section) for problem in problems] + list(_strategy_faults(strategy))
